@@ -4,6 +4,7 @@ An encoded row has one float per feature: a number as it is, a level as its posi
 """
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,9 @@ class Encoding:
         self.codes = {j: codes[f.name] for j, f in enumerate(schema) if f.numeric and len(codes.get(f.name, ()))}
         # The dtype of a table that is a single block of numbers, which decodes without a step per column.
         dtypes = set(self.dtypes.values())
-        in_order = self.numeric.all() and tuple(self.columns) == schema.names
-        only = dtypes.pop() if in_order and len(dtypes) == 1 else None
-        self._block = only if isinstance(only, np.dtype) and only.kind in "iuf" else None
+        self._all_numbers = self.numeric.all() and tuple(self.columns) == schema.names
+        only = dtypes.pop() if self._all_numbers and len(dtypes) == 1 else None
+        self._block = only if _is_plain_number(only) else None
 
     def align(self, X: Any) -> pd.DataFrame:
         """Any accepted form of one or more rows, as a table with the reference columns in their order."""
@@ -62,34 +63,36 @@ class Encoding:
         return X[self.columns]
 
     def encode(self, X: Any) -> FloatArray:
-        X = self.align(X)
-        # One conversion of the whole table is far quicker than a Series per column, when rows are few.
-        cells = X.to_numpy(dtype=object) if len(X) <= 64 else None
-        Z = np.empty((len(X), len(self.schema)))
-        for j, feature in enumerate(self.schema):
-            if feature.columns:
-                Z[:, j] = self._encode_group(feature, X)
-                continue
-            values = X[feature.name] if cells is None else cells[:, self.columns.get_loc(feature.name)]
-            encode = _encode_numbers if feature.numeric else self._encode_levels
-            Z[:, j] = encode(feature, values, X.index)
-        for bad, fault in [
-            (np.isinf(Z), "which is infinite"),
-            (self._stored_whole & (np.floor(Z) < Z), "but the reference column holds whole numbers"),
-            (
-                (self.storable[0] > Z) | (self.storable[1] < Z),
-                "which is too large to keep exactly in its dtype. Store the column as floats",
-            ),
-        ]:
-            if bad.any():
-                i, j = np.argwhere(bad)[0]
-                raise ValueError(f"Column {self.schema.names[j]!r} has {Z[i, j]:.16g} in row {_row(X, i)}, {fault}.")
-        Z[:, self.single] = Z[:, self.single].astype(np.float32)
+        return self.encode_by_column(self.align(X)).copy()
+
+    def encode_by_column(self, X: pd.DataFrame) -> FloatArray:
+        """Aligned rows, encoded with each column in one piece of memory. A table of floats may lend its own."""
+        Z = self._cells(X)
+        low, high = np.fmin.reduce(Z, initial=0), np.fmax.reduce(Z, initial=0)
+        too_large = "which is too large to keep exactly in its dtype. Store the column as floats"
+        least, most = self.storable
+        # The extremes of a column clear it of most faults, with no table of flags.
+        suspect = np.isinf(low) | np.isinf(high) | (low < least) | (high > most)
+        whole = Z[:, self._stored_whole]
+        suspect[self._stored_whole] |= (np.floor(whole) < whole).any(axis=0)
+        for j in np.flatnonzero(suspect):
+            z = Z[:, j]
+            for bad, fault in [
+                (np.isinf(z), "which is infinite"),
+                (self._stored_whole[j] & (np.floor(z) < z), "but the reference column holds whole numbers"),
+                ((z < least[j]) | (z > most[j]), too_large),
+            ]:
+                if bad.any():
+                    name, i = self.schema.names[j], bad.argmax()
+                    raise ValueError(f"Column {name!r} has {z[i]:.16g} in row {_row(X, i)}, {fault}.")
+        if self.single.any():
+            Z = Z.copy(order="F")
+            Z[:, self.single] = Z[:, self.single].astype(np.float32)
         return Z
 
     def snap(self, Z: FloatArray) -> FloatArray:
         """The nearest values that the features can take: whole numbers, float32 or an encoder's codes, where due."""
-        Z = np.where(self.whole, Z.round(), Z)
+        Z = np.where(self.whole, Z.round(), Z) if self.whole.any() else Z.astype(float)
         if self.single.any():
             Z[..., self.single] = Z[..., self.single].astype(np.float32)
         for j, codes in self.codes.items():
@@ -131,6 +134,22 @@ class Encoding:
         if not feature.numeric:
             return feature.levels[int(z)]
         return int(z) if self._stored_whole[j] else np.float32(z) if self.single[j] else float(z)
+
+    def _cells(self, X: pd.DataFrame) -> FloatArray:
+        # One conversion of the whole table is far quicker than a Series per column, when rows are few.
+        cells = X.to_numpy(dtype=object) if len(X) <= 64 else None
+        if self._all_numbers and (cells is not None or all(map(_is_plain_number, X.dtypes))):
+            with suppress(TypeError, ValueError):  # pd.NA or text, which the steps below deal with
+                return np.asfortranarray(X.to_numpy(dtype=float) if cells is None else cells, dtype=float)
+        Z = np.empty((len(X), len(self.schema)), order="F")
+        for j, feature in enumerate(self.schema):
+            if feature.columns:
+                Z[:, j] = self._encode_group(feature, X)
+                continue
+            values = X[feature.name] if cells is None else cells[:, self.columns.get_loc(feature.name)]
+            encode = _encode_numbers if feature.numeric else self._encode_levels
+            Z[:, j] = encode(feature, values, X.index)
+        return Z
 
     def _encode_levels(self, feature: Feature, values: Any, index: pd.Index) -> FloatArray:
         codes, seen = pd.factorize(values)
@@ -192,6 +211,10 @@ def _encode_numbers(feature: Feature, values: Any, index: pd.Index) -> FloatArra
         i = bad.argmax()
         raise ValueError(f"Column {feature.name!r} holds numbers, but has {values[i]!r} in row {plain(index[i])!r}.")
     return numbers
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
 def _storage(dtype: Any) -> np.dtype:

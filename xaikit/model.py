@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray
+from xaikit.arrays import FloatArray, IntArray, sorted_columns
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.number_codes import number_codes
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Values per call of the estimator, which bounds the memory that it needs.
 _CHUNK_CELLS = 4_000_000
+# Values that stay in the processor's cache while the structure works on them.
+_CACHE_CELLS = 100_000
 
 Prepared = TypeVar("Prepared")
 
@@ -56,7 +58,7 @@ class Model:
             self.reference.columns = list(schema.columns)
         self.schema = Schema.infer(self.reference) if schema is None else schema
         self.encoding = Encoding(self.schema, self.reference, number_codes(estimator, self.reference, self.from_array))
-        self.encoded_reference = self.encoding.encode(self.reference)
+        self.encoded_reference = self.encoding.encode_by_column(self.reference)
         self.encoded_reference.flags.writeable = False
         self.threshold = None if threshold is None else number("threshold", threshold, 0, 1)
 
@@ -71,7 +73,7 @@ class Model:
         if self.threshold is not None and (len(self.classes) != 2 or not self.has_probabilities):
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
-        tried = np.unique(np.isnan(self.encoded_reference).argmax(axis=0))
+        tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
         self._checked(self.encoded_reference[tried], self.reference.index[tried])
         self._learned = learned_objects(estimator)
         self._sample_probabilities = self._on_sample() if self._learned else None
@@ -87,7 +89,24 @@ class Model:
     @cached_property
     def reference_classes(self) -> IntArray:
         """The position of the class that the model predicts for each reference row."""
-        return self.classify(self.encoded_reference)
+        Z = self.encoded_reference
+        # Only our walk down trees is quicker than the estimator, and for few rows not by the time of reading them.
+        structure = self.structure if Z.size > 10 * _CACHE_CELLS else vars(self).get("structure")
+        if structure is None or not structure.of_trees:
+            return self.classify(Z)
+        step = 1 + _CACHE_CELLS // Z.shape[1]
+        classes = np.concatenate([self._clear_classes(Z[i : i + step]) for i in range(0, len(Z), step)])
+        classes[classes < 0] = self.classify(Z[classes < 0])
+        return classes
+
+    @cached_property
+    def reference_columns(self) -> list[FloatArray]:
+        return sorted_columns(self.encoded_reference)
+
+    @cached_property
+    def reference_range(self) -> FloatArray:
+        """Each feature's least and greatest encoded reference value; 0 if it has none."""
+        return np.nan_to_num([np.fmin.reduce(self.encoded_reference), np.fmax.reduce(self.encoded_reference)])
 
     @cached_property
     def structure(self) -> "Structure | None":
@@ -97,6 +116,10 @@ class Model:
         return read_structure(
             self.estimator, self.predictor, self.encoding, self.encoded_reference, self.from_array, self.threshold
         )
+
+    def reference_of(self, position: int) -> FloatArray:
+        """The encoded reference rows that are predicted as the class at `position`."""
+        return self.encoded_reference.T.compress(self.reference_classes == position, axis=1).T
 
     def with_schema(self, schema: Schema) -> "Model":
         """The same model under other constraints."""
@@ -121,10 +144,8 @@ class Model:
         self._check_fit()
         X = self.encoding.align(X)
         Z = self.encoding.encode(X)
-        if quick and self.structure and not np.isnan(Z).any():
-            scores = self.structure.scores(Z)
-            if (np.diff(np.sort(scores)[:, -2:]) > self.structure.tolerance).all():
-                return X.index, Z, scores.argmax(axis=1)
+        if quick and ((classes := self._clear_classes(Z)) >= 0).all():
+            return X.index, Z, classes
         return X.index, Z, self._checked(Z, X.index)
 
     def position(self, label: Any) -> int:
@@ -151,19 +172,24 @@ class Model:
             )
         return np.array([self._returned.index(label) for label in labels], dtype=np.int64)[codes]
 
-    def probabilities(self, Z: FloatArray) -> FloatArray:
-        """Encoded rows x classes. A model that only gives labels has probability 1 for the predicted class."""
+    def probabilities(self, Z: FloatArray, structure: "Structure | None" = None) -> FloatArray:
+        """Encoded rows x classes. A model that only gives labels has probability 1 for the predicted class.
+
+        A `structure` answers in place of the estimator for the rows that it can read.
+        """
+        if structure is not None:
+            probabilities = structure.probabilities(Z)
+            if (unread := np.isnan(probabilities[:, 0])).any():
+                probabilities[unread] = self.probabilities(Z[unread])
+            return probabilities
         if self.predictor.probabilities is None or not len(Z):
             return np.eye(len(self.classes))[self.classify(Z) if len(Z) else []]
         return _as_probabilities(self._call(self.predictor.probabilities, Z), len(self.classes))
 
     def quick_probabilities(self, Z: FloatArray) -> FloatArray:
         """From the structure where it is exact, since one call of a forest can take longer than a whole explanation."""
-        if self.structure and self.structure.link and self.structure.tolerance < 1e-8:
-            probabilities = self.structure.probabilities(Z)
-            if not np.isnan(probabilities).any():
-                return probabilities
-        return self.probabilities(Z)
+        exact = self.structure and self.structure.link and self.structure.tolerance < 1e-8
+        return self.probabilities(Z, self.structure if exact else None)
 
     def prepared(self, prepare: Callable[..., Prepared], *settings: Hashable) -> Prepared:
         """`prepare(self, *settings)`, kept for the next call, since it takes a pass over the reference rows."""
@@ -177,6 +203,15 @@ class Model:
         if self.threshold is None:
             return probabilities.argmax(axis=1)
         return (probabilities[:, 1] >= self.threshold).astype(np.int64)
+
+    def _clear_classes(self, Z: FloatArray) -> IntArray:
+        """The classes that the structure leaves in no doubt, else -1. The estimator gets to refuse a missing value."""
+        if self.structure is None:
+            return np.full(len(Z), -1)
+        scores = np.ascontiguousarray(self.structure.scores(Z).T)
+        leaders = scores >= scores.max(axis=0) - self.structure.tolerance
+        clear = (leaders.sum(axis=0) == 1) & ~np.isnan(Z).any(axis=1)
+        return np.where(clear, np.arange(len(scores)) @ leaders, -1)
 
     def _check_fit(self) -> None:
         """Refuse an estimator that has changed, since what was read from it is stale. Most calls predict nothing."""
@@ -239,8 +274,8 @@ class Model:
         return names if own is None else returned, names, returned
 
     def __getstate__(self) -> dict[str, Any]:
-        # The predictor is made of closures, which pickle can't store. It is rebuilt on first use.
-        state = {name: value for name, value in vars(self).items() if name != "predictor"}
+        # The predictor is made of closures, which pickle can't store. It and the caches are rebuilt on first use.
+        state = {name: value for name, value in vars(self).items() if name not in ("predictor", "reference_columns")}
         return state | {"_prepared": {}, "_learned": []}
 
     def __repr__(self) -> str:

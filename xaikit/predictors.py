@@ -39,8 +39,11 @@ def is_instance(thing: Any, module: str, *names: str, exactly: bool = False) -> 
 def softmax(logits: FloatArray) -> FloatArray:
     """Rows x classes. A single logit is the second class's lead over the first."""
     logits = np.hstack([np.zeros_like(logits), logits]) if logits.shape[1] == 1 else logits
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds = logits.T.copy()  # NumPy is slow along an axis as short as the classes
+    odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return odds.T.copy()
 
 
 def learned_objects(estimator: Any) -> list[Any]:
@@ -155,11 +158,12 @@ def _xgboost_predict(booster: Any) -> Predict:
 
 def _function(function: Predict, reference: pd.DataFrame) -> Predictor:
     """Tell from its output on the reference rows whether a function returns labels or probabilities."""
-    output = np.asarray(function(reference.copy()))
-    if output.ndim == 2 and output.shape[1] > 1:
-        return Predictor(None, function)
-    if output.dtype.kind == "f" and (output != output.round()).any():
-        return Predictor(None, function)
+    for rows in (reference.iloc[:20], reference):  # a few rows can show probabilities, but only all can rule them out
+        output = np.asarray(function(rows.copy()))
+        if (output.ndim == 2 and output.shape[1] > 1) or (
+            output.dtype.kind == "f" and (output != output.round()).any()
+        ):
+            return Predictor(None, function)
     return Predictor(function, None)
 
 

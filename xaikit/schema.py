@@ -116,7 +116,7 @@ class Schema:
             one_of("column", column, X.columns)
 
         features: dict[Hashable, Feature] = {}
-        for column in X.columns:
+        for column, values in X.items():
             if column in group_of:
                 name = group_of[column]
                 if name in X.columns and name not in group_of:
@@ -127,7 +127,7 @@ class Schema:
             elif column in ordinal:
                 features[column] = Feature(column, "ordinal", levels=tuple(ordinal[column]))
             else:
-                features[column] = _infer_feature(X[column], column in categorical)
+                features[column] = _infer_feature(values, column in categorical)
         schema = cls(tuple(features.values()))
         return schema.require(*_dummy_rules(X, schema))
 
@@ -191,7 +191,7 @@ def as_table(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         if np.ndim(X) != 2:
             raise ValueError(f"The reference data must be a DataFrame or a dense 2-D array, not {type(X).__name__}.")
-        X = pd.DataFrame(X).infer_objects().add_prefix("x")
+        X = pd.DataFrame(X, copy=False).infer_objects().add_prefix("x")
     if X.empty:
         raise ValueError(f"The reference data is empty: it has {len(X)} rows and {X.shape[1]} columns.")
     _refuse_duplicates("The reference data", X.columns)
@@ -205,6 +205,8 @@ def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
 
 
 def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
+    if not categorical and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return _infer_number(column)
     name, present = column.name, column.dropna().infer_objects()
     if present.empty:
         return Feature(name, change="fixed")
@@ -221,13 +223,22 @@ def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
             change = "fixed"
         levels = sorted(present.unique(), key=lambda level: (isinstance(level, str), level))
         return Feature(name, "categorical", change, levels=tuple(levels))
-    values = present.to_numpy(dtype=float)
-    if np.isinf(values).any():
-        row = plain(present.index[np.isinf(values).argmax()])
+    return _infer_number(present)
+
+
+def _infer_number(column: pd.Series) -> Feature:
+    name, values = column.name, np.ascontiguousarray(column.to_numpy(dtype=float))
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if np.isnan(low):
+        return Feature(name, change="fixed")
+    if np.isinf(low) or np.isinf(high):
+        row = plain(column.index[np.isinf(values).argmax()])
         raise ValueError(f"Column {name!r} has an infinite value in row {row!r}.")
-    if (values == values.round()).all():
-        return Feature(name, "integer", change, (int(values.min()), int(values.max())))
-    return Feature(name, "continuous", change, (values.min(), values.max()))
+    change: Change = "fixed" if low == high else "any"
+    # A measurement shows a fraction in its first rows, which spares a pass over the rest.
+    if any((np.floor(part) < part).any() for part in (values[:100], values)):
+        return Feature(name, "continuous", change, (low, high))
+    return Feature(name, "integer", change, (int(low), int(high)))
 
 
 def _dummy_rules(X: pd.DataFrame, schema: Schema) -> Iterator[str]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xaikit.arrays import FloatArray, IntArray
+from xaikit.arrays import FloatArray, IntArray, sorted_quantiles
 from xaikit.model import Model
 
 MISSING = -1
@@ -16,6 +16,7 @@ class Bins:
     """One feature's bins. `edges` is None for a feature with levels."""
 
     reference: FloatArray
+    present: FloatArray  # the reference values in rising order, without the missing ones
     edges: FloatArray | None
 
     def codes(self, values: FloatArray) -> IntArray:
@@ -25,8 +26,7 @@ class Bins:
     @cached_property
     def summaries(self) -> dict[int, tuple[float, float, float, float]]:
         """Per bin of a number that has reference values: their least, greatest, mean and standard deviation."""
-        present = np.sort(self.reference[~np.isnan(self.reference)])
-        parts = [] if self.edges is None else np.split(present, present.searchsorted(self.edges, "right"))
+        parts = [] if self.edges is None else np.split(self.present, self.present.searchsorted(self.edges, "right"))
         return {code: (part[0], part[-1], part.mean(), part.std()) for code, part in enumerate(parts) if len(part)}
 
     def draw(self, codes: IntArray, whole: bool, rng: np.random.Generator) -> FloatArray:
@@ -52,10 +52,9 @@ class Bins:
 
 def quartile_bins(model: Model) -> list[Bins]:
     bins = []
-    for column, numeric in zip(model.encoded_reference.T, model.encoding.numeric, strict=True):
-        present = column[~np.isnan(column)]
-        edges = np.unique(np.percentile(present, [25, 50, 75])) if len(present) else present
-        bins.append(Bins(column, edges if numeric else None))
+    for j, present in enumerate(model.reference_columns):
+        edges = np.unique(sorted_quantiles(present, [0.25, 0.5, 0.75])) if len(present) else present
+        bins.append(Bins(model.encoded_reference[:, j], present, edges if model.encoding.numeric[j] else None))
     return bins
 
 

@@ -121,7 +121,9 @@ def _finite_numbers(values: Any, method: str) -> pd.DataFrame:
         raise ValueError(f"The table of {method} is empty: it has {len(values)} rows and {values.shape[1]} features.")
     if values.columns.has_duplicates:
         raise ValueError(f"The table of {method} repeats {listing(values.columns[values.columns.duplicated()])}.")
-    if text := [name for name, dtype in values.dtypes.items() if not types.is_numeric_dtype(dtype)]:
+    dtypes = set(values.dtypes.to_numpy())
+    if not all(map(types.is_numeric_dtype, dtypes)):
+        text = [name for name, dtype in values.dtypes.items() if not types.is_numeric_dtype(dtype)]
         raise ValueError(f"The table of {method} must hold numbers, but the columns {listing(text)} do not.")
     numbers = values.to_numpy(dtype=float, na_value=np.nan)
     if not np.isfinite(numbers).all():
@@ -130,4 +132,4 @@ def _finite_numbers(values: Any, method: str) -> pd.DataFrame:
             f"The table of {method} has {numbers[i, j]} for {plain(values.columns[j])!r} in row "
             f"{plain(values.index[i])!r}. If the tool left that feature out, fill in 0."
         )
-    return values if (values.dtypes == np.float64).all() else pd.DataFrame(numbers, values.index, values.columns)
+    return values if dtypes == {np.dtype(float)} else pd.DataFrame(numbers, values.index, values.columns)

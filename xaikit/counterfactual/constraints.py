@@ -1,9 +1,8 @@
 """A schema's constraints, over encoded rows."""
 
 import numpy as np
-import pandas as pd
 
-from xaikit.arrays import BoolArray, FloatArray
+from xaikit.arrays import BoolArray, FloatArray, sorted_quantiles
 from xaikit.encoding import Encoding
 
 # Sums of floats are inexact, so a rule may be exceeded by this share of the size of its terms.
@@ -15,9 +14,9 @@ def changed(x: FloatArray, z: FloatArray) -> BoolArray:
     return (x != z) & ~(np.isnan(x) & np.isnan(z))
 
 
-def robust_spread(reference: FloatArray) -> FloatArray:
-    """Per feature, 10 interquartile ranges: a wider range is due to a few rows. Infinite if the quartiles meet."""
-    low, high = pd.DataFrame(reference[:: 1 + len(reference) // 20_000]).quantile([0.25, 0.75]).to_numpy()
+def robust_spread(columns: list[FloatArray]) -> FloatArray:
+    """Per sorted column, 10 interquartile ranges: a wider range is due to a few rows. Infinite if quartiles meet."""
+    low, high = np.transpose([sorted_quantiles(column, [0.25, 0.75]) for column in columns])
     return np.where(high > low, 10 * (high - low), np.inf)
 
 
@@ -79,7 +78,8 @@ class Constraints:
 
     def allows(self, x: FloatArray, z: FloatArray) -> BoolArray:
         """Per row, whether `z` keeps every constraint."""
-        return np.asarray(self.permitted(x, z).all(axis=-1) & ~self.broken_rules(x, z).any(axis=-1))
+        permitted = np.asarray(self.permitted(x, z).all(axis=-1))
+        return permitted & ~self.broken_rules(x, z).any(axis=-1) if len(self.limits) else permitted
 
 
 def _inward(bound: FloatArray, encoding: Encoding, toward: float) -> FloatArray:

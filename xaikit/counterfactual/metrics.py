@@ -211,7 +211,7 @@ class _Pairs:
     def plausibility(self, n_neighbours: int = 5) -> pd.Series:
         model, distance, means = self.model, Distance(self.model), np.full(len(self.Z), np.nan)
         for c in np.intersect1d(self.after, model.reference_classes):
-            real = model.encoded_reference[model.reference_classes == c]
+            real = model.reference_of(c)
             for i in np.flatnonzero(self.after == c):
                 means[i] = np.sort(distance(self.Z[i], real, c))[:n_neighbours].mean()
         return self.series("plausibility", means)

@@ -21,7 +21,7 @@ class Donors(NamedTuple):
 
     order: IntArray
     rows: FloatArray  # with the predicted class as a last column
-    repeats: IntArray  # for how many rows from here on each column keeps its value
+    repeats: np.ndarray  # for how many rows from here on each column keeps its value
     hashes: Bits
 
 
@@ -49,8 +49,11 @@ class Pairs(NamedTuple):
 
 def shuffled_donors(model: Model, seed: int) -> Donors:
     order = np.random.default_rng(seed).permutation(len(model.reference))
-    rows = np.ascontiguousarray(np.column_stack([model.encoded_reference, model.reference_classes])[order])
-    return Donors(order, rows, _repeats(rows), row_hashes(rows, rows.shape[1] - 1))
+    rows, place = np.empty((len(order), len(model.schema) + 1)), np.empty_like(order)
+    place[order] = np.arange(len(order))
+    rows[place, :-1], rows[place, -1] = model.encoded_reference, model.reference_classes
+    repeats = _repeats(rows, np.ones(rows.shape, np.int32))
+    return Donors(order, rows, repeats, row_hashes(rows, rows.shape[1] - 1))
 
 
 def queries_by_content(rows: FloatArray, classes: IntArray) -> Queries:
@@ -116,8 +119,7 @@ def _same(a: float, b: float) -> bool:
 
 
 @compiled
-def _repeats(rows: FloatArray) -> IntArray:
-    repeats = np.ones(rows.shape, np.int64)
+def _repeats(rows: FloatArray, repeats: np.ndarray) -> np.ndarray:
     for i in range(len(rows) - 2, -1, -1):
         for j in range(rows.shape[1]):
             if _same(rows[i, j], rows[i + 1, j]):

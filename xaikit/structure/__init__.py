@@ -38,6 +38,10 @@ class Structure:
     link: str | None
     tolerance: float
 
+    @property
+    def of_trees(self) -> bool:
+        return isinstance(self.form, Trees)
+
     def code(self, j: int, values: FloatArray) -> FloatArray:
         """Encoded values of feature `j` as `form` reads them; -1 for one that is not listed."""
         if j not in self.listed:
@@ -56,14 +60,18 @@ class Structure:
 
     def scores(self, Z: FloatArray) -> FloatArray:
         """Encoded rows x classes."""
-        C, known = self.coded(Z)
-        return np.where(known[:, None], self.form.outputs(C) + self.offsets, np.nan)
+        return self._outputs(Z) + self.offsets
 
     def probabilities(self, Z: FloatArray) -> FloatArray:
         if self.link is None:
             raise ValueError("This structure gives scores but no probabilities. Ask the model for them.")
-        outputs = self.scores(Z) - self.offsets
-        return outputs if self.link == "vote" else softmax(outputs)
+        return self._outputs(Z) if self.link == "vote" else softmax(self._outputs(Z))
+
+    def _outputs(self, Z: FloatArray) -> FloatArray:
+        if not self.listed:
+            return self.form.outputs(Z)
+        C, known = self.coded(Z)
+        return np.where(known[:, None], self.form.outputs(C), np.nan)
 
     def gap_at(self, probability: float) -> float:
         """How far one of two classes' output leads the other's when it has this probability."""
@@ -126,7 +134,7 @@ def _read(estimator: Any, encoding: Encoding, reference: FloatArray, from_array:
 def _checked(structure: Structure, predictor: Predictor, encoding: Encoding, reference: FloatArray) -> Structure:
     """Try it on reference rows and on mixtures of them: a subclass or a new release may predict in its own way."""
     random = np.random.default_rng(0)
-    rows = reference[random.permutation(len(reference))[:200]]
+    rows = reference[random.choice(len(reference), min(200, len(reference)), replace=False)]
     Z = np.vstack([rows, random.permuted(rows, axis=0)])
     X, scores = encoding.decode(Z), structure.scores(Z)
     same_probabilities = False

@@ -26,8 +26,17 @@ class Linear(NamedTuple):
         effects[absent] = self.missing[j]
         return effects
 
+    def row_effects(self, C: FloatArray) -> FloatArray:
+        """Rows x features x outputs: `effects` of every cell."""
+        effects = C[:, :, None] * self.slopes
+        for j in {*self.tables, *np.flatnonzero(np.isnan(C).any(axis=0)).tolist()}:
+            effects[:, j] = self.effects(j, C[:, j])
+        return effects
+
     def outputs(self, C: FloatArray) -> FloatArray:
         absent = np.isnan(C)
+        if not self.tables and not absent.any():
+            return C @ self.slopes + self.bias
         C = np.where(absent, 0, C)
         outputs = C @ self.slopes + self.bias
         for j, table in self.tables.items():
@@ -68,5 +77,5 @@ class Trees(NamedTuple):
         from xaikit.structure.walk import add_leaves
 
         scores = np.tile(self.bias, (len(C), 1))
-        add_leaves(self, np.ascontiguousarray(C), scores)
+        add_leaves(self, np.require(C, requirements="CW"), scores, np.empty((2, min(len(C), 256)), np.uint64))
         return scores

@@ -30,7 +30,7 @@ class Inputs:
         """`transform` takes encoded rows to the input matrix. The classifier reads `categories` as unordered codes."""
         self._transform = transform
         self._reference = reference
-        self.anchor = reference[np.isnan(reference).argmin(axis=0), np.arange(reference.shape[1])]
+        self.anchor = np.array([column[np.isnan(column).argmin()] for column in reference.T])
         at_anchor = transform(self.anchor[None])
         self.single = at_anchor.dtype == np.float32 or bool(encoding.single.any())
         self.at_anchor = at_anchor[0].astype(float)
@@ -52,7 +52,8 @@ class Inputs:
             rising = np.diff(self.columns[j][:, self.owner == j], axis=0) >= 0
             if j in encoding.codes or refused[j].any() or not rising.all() or j in self.owner[categories]:
                 self._list_number(j)
-        self._find_owners()
+        if encoding.numeric[list(self.listed)].any():
+            self._find_owners()
 
     def at(self, Z: FloatArray) -> FloatArray:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -86,10 +87,11 @@ class Inputs:
     def _find_owners(self) -> None:
         """The feature behind each input column; -1 if the column never changes."""
         self.owner = np.full(len(self.at_anchor), -1)
+        # A missing whole number widens the table from float32 to float64, which rounds every column otherwise.
+        rounded = self.single and np.isclose(self.missing, self.at_anchor, 1e-4, 1e-4)
+        missing = np.where(rounded, self.at_anchor, self.missing)
         for j, columns in enumerate(self.columns):
-            # A missing whole number widens the table from float32 to float64, which rounds every column otherwise.
-            rounded = self.single & np.isclose(self.missing[j], self.at_anchor, 1e-4, 1e-4)
-            rows = np.vstack([columns, np.where(rounded, self.at_anchor, self.missing[j])])
+            rows = np.vstack([columns, missing[j]])
             rows = rows[~np.isnan(rows).all(axis=1) | (len(self.columns) == 1)]  # a refused value says nothing
             moved = ((rows != self.at_anchor) & ~(np.isnan(rows) & np.isnan(self.at_anchor))).any(axis=0)
             if (self.owner[moved] >= 0).any():

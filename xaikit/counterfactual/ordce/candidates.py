@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_quantiles
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.model import Model
@@ -35,15 +35,14 @@ class Grids:
 
     def __init__(self, model: Model, costs: Costs) -> None:
         self.model, self.costs = model, costs
-        self.low = np.nan_to_num(np.fmin.reduce(model.encoded_reference))
-        self.high = np.nan_to_num(np.fmax.reduce(model.encoded_reference))
+        self.low, self.high = model.reference_range
         self.listed = model.structure.listed if model.structure else {}
         # Decimals that resolve a ten-millionth of the range: fine enough to cost nothing, short enough to read.
         self.decimals = 7 - np.floor(np.log10(np.where(self.high > self.low, self.high - self.low, 1))).astype(int)
         # An even grid over a long tail would step over most rows, so such a column gets its percentiles too.
-        long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(model.encoded_reference))
+        long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(model.reference_columns))
         self.percentiles = {
-            j: np.nanquantile(model.encoded_reference[:, j], np.linspace(0, 1, 101)).round(self.decimals[j])
+            j: sorted_quantiles(model.reference_columns[j], np.linspace(0, 1, 101)).round(self.decimals[j])
             for j in np.flatnonzero(long_tailed).tolist()
         }
         # Per number that trees split on, the nearest value below and above each split.

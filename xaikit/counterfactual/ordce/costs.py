@@ -20,7 +20,6 @@ class Costs:
     """The distance is a sum of one term per feature (`separate`), plus |`rows` @ changes|_1 for dace and scm."""
 
     def __init__(self, model: Model, effects: FloatArray, cost: Any, ordering_weights: Any) -> None:
-        reference = model.encoded_reference
         self.effects = effects
         self.categorical = model.encoding.categorical
         self.weights = _weights(model, ordering_weights, "ordering_weights")
@@ -31,12 +30,13 @@ class Costs:
         self._per_unit = _weights(model, cost if name in WEIGHTS else "standard", "cost")
         ordered = np.flatnonzero(~self.categorical)
         if name == "tlps":
-            self._percentiles = {j: _percentiles(reference[:, j], model.encoding.whole[j]) for j in ordered.tolist()}
+            columns, whole = model.reference_columns, model.encoding.whole
+            self._percentiles = {j: _percentiles(columns[j], whole[j]) for j in ordered.tolist()}
         elif name in ("dace", "scm"):
             self.rows = np.zeros((len(ordered), len(effects)))
             scale = self._per_unit[ordered]
             if name == "dace":
-                self.rows[:, ordered] = _whitening(reference[:, ordered], scale)
+                self.rows[:, ordered] = _whitening(model.encoded_reference[:, ordered], scale)
             else:
                 self.rows[:, ordered] = scale[:, None] * _without_effects(effects[np.ix_(ordered, ordered)])
             self._per_unit = np.zeros(len(effects))
@@ -97,14 +97,7 @@ def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
     names, categorical = list(model.schema.names), model.encoding.categorical
     if isinstance(kind, str):
         one_of(argument, kind, WEIGHTS)
-        table = pd.DataFrame(model.encoded_reference)
-        spread = deviation = table.std(ddof=0).where(table.max() > table.min())
-        if kind == "mad":
-            # Where most rows share one value the median deviation is 0, which would forbid every change.
-            spread = (table - table.median()).abs().median().replace(0, np.nan).fillna(deviation)
-        elif kind == "range":
-            spread = (table.max() - table.min()).replace(0, np.nan)
-        return np.where(categorical | (kind == "uniform"), 1.0, 1 / spread.fillna(1).to_numpy())
+        return np.where(categorical, 1.0, 1 / model.prepared(_spreads, kind))
     given = pd.Series(kind, dtype=float)
     for name in given.index:
         one_of(f"feature in {argument}:", name, names)
@@ -114,14 +107,26 @@ def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
     return weights
 
 
+def _spreads(model: Model, kind: str) -> FloatArray:
+    def spread(column: FloatArray) -> float:
+        if kind == "uniform" or not len(column) or column[0] == column[-1]:
+            return 1.0
+        if kind == "range":
+            return float(column[-1] - column[0])
+        # Where most rows share one value the median deviation is 0, which would forbid every change.
+        return float((kind == "mad" and np.median(np.abs(column - np.median(column)))) or column.std())
+
+    return np.array([spread(column) for column in model.reference_columns])
+
+
 def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArray]:
-    """A grid over the column, and the share of a Gaussian kernel density (Scott's rule) up to each point."""
-    column = column[~np.isnan(column)]
-    if not len(column) or column.min() == column.max():
+    """A grid over the sorted column, and the share of a Gaussian kernel density (Scott's rule) up to each point."""
+    if not len(column) or column[0] == column[-1]:
         return np.resize(column, 1), np.zeros(1)
-    low, high = column.min(), column.max()
+    low, high = column[0], column[-1]
     grid = np.linspace(low, high, max(2, int(min(high - low, 1000)) + 1) if whole else 101)
-    values, counts = np.unique(column, return_counts=True)
+    firsts = np.flatnonzero(np.append(True, column[1:] != column[:-1]))
+    values, counts = column[firsts], np.diff(firsts, append=len(column))
     width = column.std(ddof=1) * len(column) ** -0.2
     # Beyond 8 widths a kernel adds less than a float can hold.
     starts, stops = np.searchsorted(values, [grid - 8 * width, grid + 8 * width])

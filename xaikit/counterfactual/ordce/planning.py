@@ -177,7 +177,7 @@ class Planner:
             valid[valid] = self._confirmed(query, Z[valid], target)
             return valid, ahead
 
-        examples = model.encoded_reference[model.reference_classes == target]
+        examples = model.reference_of(target)
         gaps = np.where(self.costs.categorical, examples != query.x, np.abs(examples - query.x) * self.costs.weights)
         examples = examples[np.argsort(np.nansum(gaps, axis=1), kind="stable")[:50]]
         return self._plan_from(query, target, problem, black_box.solve(problem, query.deadline, judge, examples))

@@ -30,8 +30,7 @@ class Distance:
             model.schema.position(name): _gap_matrix(model.schema[name], similarities)
             for name, similarities in (similarity_matrices or {}).items()
         }
-        reference = model.encoded_reference
-        self.least, self.greatest = np.nan_to_num([np.fmin.reduce(reference), np.fmax.reduce(reference)])
+        self.least, self.greatest = model.reference_range
         self.ranges = np.where(encoding.numeric, self.greatest - self.least, 0.0)
         ranks = [len(feature.levels) - 1 if feature.kind == "ordinal" else 0 for feature in model.schema]
         spans = self.ranges + ranks
@@ -40,7 +39,10 @@ class Distance:
 
     def gaps(self, a: FloatArray, b: FloatArray) -> FloatArray:
         """One minus the similarity, per feature. Missing is like itself and unlike every other value."""
-        gaps = np.minimum(np.abs(a - b) * self._scale, self._widest)
+        gaps = a - b
+        np.multiply(np.abs(gaps, out=gaps), self._scale, out=gaps)
+        if self.encoding.categorical.any():
+            np.minimum(gaps, self._widest, out=gaps)
         if (missing := np.isnan(gaps)).any():
             gaps = np.where(missing, np.isnan(a) != np.isnan(b), gaps)
         for j, matrix in self.matrices.items():
@@ -54,7 +56,9 @@ class Distance:
     def shift(self, Z: FloatArray, moves: FloatArray) -> FloatArray:
         """`Z` after `moves`, as values that the features can take. No value is pushed past its bounds."""
         low, high = self.encoding.limits
-        return self.encoding.snap(np.minimum(np.maximum(Z + moves, np.minimum(Z, low)), np.maximum(Z, high)))
+        moved = Z + moves
+        np.minimum(np.maximum(moved, np.minimum(Z, low), out=moved), np.maximum(Z, high), out=moved)
+        return self.encoding.snap(moved)
 
 
 def _level(z: FloatArray) -> Any:

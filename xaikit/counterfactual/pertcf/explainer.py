@@ -89,9 +89,7 @@ class PertCF:
         def work(rows: slice) -> list[Counterfactual]:
             return self._explain(labels[rows], Z[rows], predicted[rows], target, checked)
 
-        # A search's first request grows with the square of the number of features.
-        chunk = int(np.clip(40_000 // Z.shape[1] ** 2, 1, 64))
-        return answer_rows(self.model, work, len(Z), chunk, n_jobs, "PertCF")
+        return answer_rows(self.model, work, len(Z), 64, n_jobs, "PertCF")
 
     def explain_diverse(self, x: Any, n: int = 3, *, target: Any = None, **settings: Any) -> Counterfactuals:
         """Up to `n` answers for one row. Each leaves alone the feature that each earlier answer relied on most."""

@@ -42,12 +42,7 @@ class Judge(NamedTuple):
     by_probability: bool = False  # whether the probabilities decide the class, which saves a call
 
     def probabilities(self, Z: FloatArray) -> FloatArray:
-        if self.structure is None:
-            return self.model.probabilities(Z)
-        probabilities = self.structure.probabilities(Z)
-        if (unread := np.isnan(probabilities[:, 0])).any():
-            probabilities[unread] = self.model.probabilities(Z[unread])
-        return probabilities
+        return self.model.probabilities(Z, self.structure)
 
     def verdict(self, Z: FloatArray, margin: float = 0.0) -> Verdict:
         model, probabilities = self.model, np.ascontiguousarray(self.probabilities(Z))
@@ -56,6 +51,13 @@ class Judge(NamedTuple):
         return Verdict(probabilities, classes, reached)
 
     def run(self, searches: Sequence[Search], margin: float) -> list[Answer | None]:
+        # A search's first request grows with the square of the number of features. Only an estimator's call is so
+        # slow that it pays to share it among more rows than the cache holds.
+        size = max(1, (4_000 if self.structure else 40_000) // len(self.model.schema) ** 2)
+        groups = (searches[start : start + size] for start in range(0, len(searches), size))
+        return [answer for group in groups for answer in self._run_together(group, margin)]
+
+    def _run_together(self, searches: Sequence[Search], margin: float) -> list[Answer | None]:
         answers: list[Answer | None] = [None] * len(searches)
         replies: dict[int, Verdict | None] = dict.fromkeys(range(len(searches)))
         while True:
@@ -80,8 +82,10 @@ def quickest_judge(model: Model) -> Judge:
     An estimator's predict may not follow its probabilities, as with an SVC or a tuned threshold.
     """
     judge = Judge(model, _search_structure(model), by_probability=True)
+    if judge.structure:  # it was checked against the estimator's labels and probabilities when it was read
+        return judge
     sample = slice(None, None, 1 + len(model.reference) // 2000)
-    agrees = judge.verdict(model.encoded_reference[sample].copy()).classes == model.reference_classes[sample]
+    agrees = judge.verdict(model.encoded_reference[sample]).classes == model.reference_classes[sample]
     return judge if agrees.mean() > 0.999 else Judge(model)
 
 

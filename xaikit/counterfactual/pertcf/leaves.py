@@ -93,19 +93,29 @@ def _sums(sets: LeafSets, C: FloatArray) -> IntArray:
     starts, tops, admitted, values = sets.starts, sets.tops, sets.admitted, sets.values
     words, classes = admitted.shape[1], values.shape[1]
     sums, total = np.empty((len(C), classes), np.int64), np.zeros(classes, np.int64)
-    bins, before, now = np.zeros(C.shape[1], np.int64), np.zeros(words, np.int64), np.empty(words, np.int64)
+    width, size = C.shape[1], 1 + int(np.sqrt(C.shape[1]))
+    bins, before, now = np.full(width, -1), np.zeros(words, np.int64), np.empty(words, np.int64)
+    # A row differs from the last in few features, so the intersection of each group of `size` features is kept.
+    shared = np.empty(((width + size - 1) // size, words), np.int64)
     for i in range(len(C)):
         now[:] = -1
-        for j in range(C.shape[1]):
-            if i == 0 or C[i, j] != C[i - 1, j]:
-                low, high = starts[j], starts[j + 1] - 2
-                while low < high:
-                    middle = (low + high) >> 1
-                    low, high = (low, middle) if C[i, j] <= tops[middle] else (middle + 1, high)
-                bins[j] = low + np.isnan(C[i, j])
-            b = bins[j]
+        for group in range(len(shared)):
+            first, stop, moved = group * size, min(group * size + size, width), False
+            for j in range(first, stop):
+                if i == 0 or C[i, j] != C[i - 1, j]:
+                    low, high = starts[j], starts[j + 1] - 2
+                    while low < high:
+                        middle = (low + high) >> 1
+                        low, high = (low, middle) if C[i, j] <= tops[middle] else (middle + 1, high)
+                    low += np.isnan(C[i, j])
+                    moved, bins[j] = moved or low != bins[j], low
+            if moved:
+                shared[group] = -1
+                for j in range(first, stop):
+                    for word in range(words):
+                        shared[group, word] &= admitted[bins[j], word]
             for word in range(words):
-                now[word] &= admitted[b, word]
+                now[word] &= shared[group, word]
         for word in range(words):
             differing = now[word] ^ before[word]
             while differing:

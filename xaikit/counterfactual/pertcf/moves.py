@@ -42,10 +42,11 @@ def scan(ladders: Ladders, pool: Pool, even_stride: int) -> tuple[IntArray, IntA
             while offset < length:
                 stride = even_stride or (size // _SHORT_LADDER if missing else max(size // 50, offset // 2))
                 offset = min(length, offset + (1 if dense else max(1, stride)))
-                point[0], moved[0] = home, j
-                point[0, j] = home[j] + way * offset
+                point[0, j], moved[0] = home[j] + way * offset, j
                 features[pool.size[0] - first] = j
                 admit(ladders, pool, point, moved, np.inf)
+                for k in range(len(home)):  # mending a rule moves others too
+                    point[0, k] = home[k]
     return features[: pool.size[0] - first], np.arange(first, pool.size[0])
 
 
@@ -121,7 +122,9 @@ def expand(ladders: Ladders, pool: Pool, moves: Moves, parents: IntArray, cap: f
         children = np.empty((n + len(away) + len(_SCALES), len(home)), np.int64)
         for i in range(len(children)):
             for j in range(len(home)):
-                children[i, j] = rungs[i] if i < n and j == features[i] else point[j]
+                children[i, j] = point[j]
+            if i < n:
+                children[i, features[i]] = rungs[i]
         # Several differ: the features of least merit go home together, or all numbers scale at once.
         for k, j in enumerate(away):
             children[n + k : n + len(away), j] = home[j]

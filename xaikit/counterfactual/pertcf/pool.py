@@ -37,31 +37,34 @@ def new_pool(capacity: int, n_features: int) -> Pool:
 def admit(ladders: Ladders, pool: Pool, points: IntArray, moved: IntArray, cap: float) -> None:
     """Add the new `points` that cost less than `cap`. A rule is mended without touching the feature just `moved`."""
     gaps, home, weights, keys = ladders.gaps, ladders.home, ladders.weights, pool.keys
-    size, tried = pool.size[0], pool.points
+    size, tried, away = pool.size[0], pool.points, np.empty(len(home), np.int64)
     for i in range(len(points)):
         if size == len(tried):
             break
         if len(ladders.limits) and not repair(ladders, points[i], moved[i]):
             continue
+        point, key, count = points[i], 1, 0
+        for j in range(len(home)):
+            away[count] = j
+            count += point[j] != home[j]
         cost = np.inf
         for t in range(len(weights)):
             total = 0.0
-            for j in range(len(home)):
-                if points[i, j] != home[j]:
-                    total += weights[t, j] * gaps[j, points[i, j]] + ladders.change_cost
+            for j in away[:count]:
+                total += weights[t, j] * gaps[j, point[j]] + ladders.change_cost
             cost = min(cost, total)
         if cost >= cap:
             continue
-        key = 1
-        for j in range(len(home)):
-            key = (key + points[i, j]) * 6364136223846793005 + 1442695040888963407
-        slot = (key >> 24) % len(keys)
+        for j in away[:count]:
+            key = (key + (point[j] << 20) + j) * 6364136223846793005 + 1442695040888963407
+            key ^= key >> 29 & 0xFFFFFFFF
+        slot = (key >> 32 & 0x7FFFFFFF) * len(keys) >> 31
         while keys[slot] and keys[slot] != key:
-            slot = (slot + 1) % len(keys)
+            slot = slot + 1 if slot + 1 < len(keys) else 0
         if not keys[slot]:
             keys[slot] = key
             for j in range(len(home)):
-                tried[size, j] = points[i, j]
+                tried[size, j] = point[j]
             pool.cost[size], pool.reached[size], pool.survival[size], pool.expanded[size] = cost, -1, -1.0, False
             size += 1
     pool.size[0] = size
@@ -72,7 +75,7 @@ def rows_of(values: FloatArray, points: IntArray) -> FloatArray:
     rows = np.empty(points.shape)
     for i in range(len(points)):
         for j in range(points.shape[1]):
-            rows[i, j] = values[j, points[i, j]]
+            rows[i, j] = values[j, np.uint64(points[i, j])]
     return rows
 
 
@@ -106,11 +109,8 @@ def record(ladders: Ladders, pool: Pool, probabilities: FloatArray, reached: Int
 
 
 @compiled
-def best_per_band(pool: Pool, eligible: BoolArray, cap: float, bands: int, power: float) -> IntArray:
-    """Split the costs below `cap` into bands, and take the eligible point with the best odds from each.
-
-    A `power` below 1 makes the cheap bands narrower.
-    """
+def best_per_band(pool: Pool, eligible: BoolArray, cap: float, bands: int, finer_when_cheap: bool) -> IntArray:
+    """Split the costs below `cap` into bands, and take the eligible point with the best odds from each."""
     cost, odds = pool.cost, pool.odds
     low, high = np.inf, 0.0
     for i in range(len(eligible)):
@@ -119,7 +119,8 @@ def best_per_band(pool: Pool, eligible: BoolArray, cap: float, bands: int, power
     best = np.full(bands, -1)
     for i in range(len(eligible)):
         if eligible[i] and cost[i] < cap:
-            band = int(bands * ((cost[i] - low) / ((high - low) * 1.000001 + 1e-300)) ** power)
+            share = (cost[i] - low) / ((high - low) * 1.000001 + 1e-300)
+            band = int(bands * (np.sqrt(share) if finer_when_cheap else share))
             k = best[band]
             if k < 0 or odds[i] > odds[k] or (odds[i] == odds[k] and cost[i] < cost[k]):
                 best[band] = i
@@ -141,6 +142,8 @@ def cheapest_hits(ladders: Ladders, pool: Pool, count: int) -> IntArray:
                 same = k >= 0
                 for j in range(len(home)):
                     same = same and (points[i, j] == home[j]) == (points[k, j] == home[j])
+                    if not same:
+                        break
                 fresh = fresh and not same
             if fresh:
                 chosen[n] = i

@@ -68,7 +68,7 @@ class _Refinement:
             elif (blind := blind + 1) == 2:
                 self._look_everywhere()
             fragile = (pool.survival[:tried] >= 0) & (pool.survival[:tried] < 1)
-            misses = best_per_band(pool, (~hits | fragile) & ~pool.expanded[:tried], self.cap, _MISSES, 1.0)
+            misses = best_per_band(pool, (~hits | fragile) & ~pool.expanded[:tried], self.cap, _MISSES, False)
             held = np.array(self.answers[-1:], dtype=np.int64)
             expand(ladders, pool, moves, np.concatenate([held, cheapest_hits(ladders, pool, _HITS), misses]), self.cap)
             yield from self._judge()
@@ -91,7 +91,7 @@ class _Refinement:
         pool, noise = self.pool, self.settings.noise
         unprobed = (pool.reached[: self.judged] >= 0) & (pool.survival[: self.judged] < 0)
         if noise:
-            hits = best_per_band(pool, unprobed, self.cap, _PROBED, 0.5)
+            hits = best_per_band(pool, unprobed, self.cap, _PROBED, True)
             if len(hits):
                 rows = rows_of(self.ladders.values, pool.points[hits])
                 probes = self.space.distance.shift(rows[:, None], noise * self.space.probes)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_columns
 from xaikit.checks import number, one_of, whole_number
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.model import Model
 
 _GRID_STEPS = 200  # at least this many over a number's range
-_QUANTILES = 41  # keep the grid fine where a skewed column has its rows
+_QUANTILES = np.linspace(0, 1, 41)  # keep the grid fine where a skewed column has its rows
+_BEYOND = np.geomspace(0.01, 100, 40)  # ranges past the reference rows
 _PROBES = 24
 
 
@@ -51,8 +52,9 @@ class Space:
         self.distance, self.seed = distance, seed
         self.encoding = model.encoding
         self.constraints = Constraints(model.encoding)
-        self.by_class = [model.encoded_reference[model.reference_classes == c] for c in range(len(model.classes))]
-        columns = [self._candidates(j, column) for j, column in enumerate(model.encoded_reference.T)]
+        self.by_class = [model.reference_of(c) for c in range(len(model.classes))]
+        sample = sorted_columns(model.encoded_reference[:: 1 + len(model.reference) // 20_000])
+        columns = [self._candidates(j, column) for j, column in enumerate(sample)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
             grid[: len(column), j] = column
@@ -62,7 +64,7 @@ class Space:
         sizes = rng.permuted(np.tile(np.arange(1, half + 1)[:, None] / half, len(columns)), axis=0)
         sizes *= rng.choice([-1, 1], sizes.shape)
         # A few outliers would make the noise, and so the answer's room for it, far too wide.
-        spread = robust_spread(model.encoded_reference)
+        spread = robust_spread(sample)
         self.probes = np.vstack([sizes, -sizes]) * np.minimum(distance.ranges, spread)
 
     def neighbours(self, query: Query, count: int | None) -> tuple[FloatArray, IntArray]:
@@ -89,11 +91,10 @@ class Space:
         span = greatest - least or abs(least) or 1.0
         digits = -int(np.floor(np.log10(span / _GRID_STEPS)))
         step = max(m * 10.0**-digits for m in (1, 2, 2.5, 5) if m == 1 or m * 10.0**-digits <= span / _GRID_STEPS)
-        beyond = span * np.geomspace(0.01, 100, 40)
+        beyond = span * _BEYOND
         values = np.concatenate([np.arange(least, greatest, step), least - beyond, greatest + beyond])
         values = np.round(np.round(values / step) * step, digits + 1)
-        present = column[~np.isnan(column)]
-        seen = np.quantile(present, np.linspace(0, 1, _QUANTILES), method="nearest") if len(present) else present
+        seen = column[np.rint(_QUANTILES * (len(column) - 1)).astype(np.intp)] if len(column) else column
         near_bounds = [bound for bound in (low, high) if abs(bound - least) <= 1e6 * span]
         values = np.concatenate([values, seen, near_bounds])
         values = np.unique(values.round() if self.encoding.whole[j] else values)
