@@ -100,6 +100,13 @@ class Encoding:
             Z[..., j] = np.where(np.isnan(Z[..., j]), np.nan, nearest)
         return Z
 
+    def at_most(self, j: int, values: FloatArray) -> FloatArray:
+        """The greatest values up to `values` that the dtype of number `j` holds."""
+        if not self.single[j]:
+            return np.floor(values) if self._stored_whole[j] else values
+        near = values.astype(np.float32)
+        return np.where(near > values, np.nextafter(near, np.float32(-np.inf)), near).astype(float)
+
     def decode(self, Z: FloatArray, index: Any = None) -> pd.DataFrame:
         if self._block is not None and (self._block.kind == "f" or not np.isnan(Z).any()):
             block = Z if self._block.kind == "f" else Z.round()

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
 
 import xaikit as xk
-from xaikit.necessity import exact, hybrids
+from xaikit.necessity import flips, hashing, hybrids
 from xaikit.necessity.intervals import estimate
 
 TRUTH_TABLE = pd.DataFrame(itertools.product([0, 1], repeat=3), columns=["X1", "X2", "X3"])
@@ -131,7 +131,7 @@ def test_chunks_workers_and_batches_change_nothing(known, monkeypatch, n_perturb
     model = xk.Model(rule, known.model.reference)
     assert len(model.reference_classes)
     rule.calls.clear()
-    for module in (exact, hybrids):
+    for module in (flips, hybrids):
         monkeypatch.setattr(module, "CHUNK_CELLS", 8 * 250)
     with parallel_config("threading"):
         parts = xk.necessity_sufficiency(model, X, None, n_perturbations, n_jobs=2)
@@ -255,7 +255,7 @@ def test_a_refused_missing_value_is_located(mixed):
 
 def test_repeated_rows_are_found_by_hashing_as_by_sorting():
     rows = np.random.default_rng(0).choice([0, 1, 2, 1e300, np.nan], (5000, 5))
-    first, copy_of, copies = exact._distinct(rows)
+    first, copy_of, copies = hashing.distinct(rows)
     _, expected, counts = np.unique(np.nan_to_num(rows, nan=-1), axis=0, return_index=True, return_counts=True)
     assert dict(zip(first, copies, strict=True)) == dict(zip(expected, counts, strict=True))
     np.testing.assert_array_equal(rows[first[copy_of]], rows)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xaikit as xk
-from xaikit.necessity import exact, sweeps
+from xaikit.necessity import flips, sweeps, unlike
 
 # Few trees with pure leaves, so that tied votes are common.
 FAMILIES = {
@@ -40,10 +40,12 @@ def assert_same_as_black_box(model, X, **settings):
     assert model.structure is not None
     functions = model.estimator.predict_proba if model.threshold else model.estimator.predict
     expected = xk.necessity_sufficiency(xk.Model(functions, model.reference, threshold=model.threshold), X)
-    found = xk.necessity_sufficiency(model, X, **settings)
-    assert found.exact and expected.exact and found.necessity.to_numpy().any()
-    assert_array_equal(found.necessity, expected.necessity)
-    assert_array_equal(found.sufficiency, expected.sufficiency)
+    assert expected.exact and expected.necessity.to_numpy().any()
+    for rows in (slice(3), slice(None), slice(None)):  # the first call counts, and later ones use the table
+        found = xk.necessity_sufficiency(model, X[rows], **settings)
+        assert found.exact
+        assert_array_equal(found.necessity, expected.necessity[rows])
+        assert_array_equal(found.sufficiency, expected.sufficiency[rows])
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -86,12 +88,32 @@ def test_an_unseen_number_in_an_encoded_column(mixed, family):
     assert_same_as_black_box(model, X)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("family", ["logistic", "forest", "xgboost"])
+def test_later_rows_are_scored_without_a_pass_over_the_reference(monkeypatch, family, classes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"a": rng.normal(size=606), "b": rng.normal(size=606).astype("f4"), "c": rng.integers(0, 500, 606)}
+    )
+    y = pd.qcut(X.a + X.b + X.c / 200 + rng.normal(size=606) / 3, classes, labels=False)
+    estimator = make_pipeline(StandardScaler(), FAMILIES[family][0]()).fit(X, y)
+    model = xk.Model(estimator, X[6:])
+    monkeypatch.setattr(unlike, "_LINEAR_KNOTS", 80)
+    assert_same_as_black_box(model, X[:6], budget=1)
+    tried, of = [], flips.Flips.of
+    monkeypatch.setattr(
+        flips.Flips, "of", lambda self, m, rows, *rest: tried.append(len(rows)) or of(self, m, rows, *rest)
+    )
+    xk.necessity_sufficiency(model, X[:1])
+    assert sum(tried) < 60
+
+
 def test_deep_trees_in_blocks_and_processes(monkeypatch):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
     model = xk.Model(RandomForestClassifier(6, random_state=0).fit(X, rng.integers(3, size=300)), X)
     monkeypatch.setattr(sweeps.trees, "_BLOCK_WALKS", 60)
-    monkeypatch.setattr(exact, "_SWEEP_CELLS", 70)
+    monkeypatch.setattr(flips, "_SWEEP_CELLS", 70)
     assert_same_as_black_box(model, X[:60], budget=1)
 
 

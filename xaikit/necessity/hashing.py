@@ -11,8 +11,16 @@ from xaikit.compiled import compiled, inner_loop
 Bits: TypeAlias = NDArray[np.uint64]
 
 
+def distinct(rows: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
+    """The position of each distinct row, which of them each row is, and how often each occurs."""
+    first = _first_copies(np.require(rows, requirements=["C", "W"]))
+    is_first = first == np.arange(len(rows))
+    copy_of = (is_first.cumsum() - 1)[first]
+    return np.flatnonzero(is_first), copy_of, np.bincount(copy_of)
+
+
 @compiled
-def first_copies(rows: FloatArray) -> IntArray:
+def _first_copies(rows: FloatArray) -> IntArray:
     """For each row, the position of the first that equals it."""
     bits, hashes = rows.view(np.uint64), row_hashes(rows, rows.shape[1])
     slots, first = np.full(3 * len(rows), -1, np.int32), np.empty(len(rows), np.int64)

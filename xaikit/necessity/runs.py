@@ -14,8 +14,8 @@ class Values(NamedTuple):
     """The distinct values of every feature of a table, end to end, each feature's in order and missing last."""
 
     value: FloatArray
-    feature: IntArray
-    frequency: IntArray
+    feature: np.ndarray
+    before: IntArray  # how many cells of the table hold the earlier values, and then all values
     offsets: IntArray  # where each feature starts, and the end
 
 
@@ -29,16 +29,23 @@ class Runs(NamedTuple):
 
 
 def values_of(table: FloatArray) -> Values:
-    ordered = np.sort(np.ascontiguousarray(table.T), axis=1)
-    new = np.ones(ordered.shape, dtype=bool)
-    new[:, 1:] = ~same(ordered[:, 1:], ordered[:, :-1])
-    first = np.flatnonzero(new)
-    offsets = np.concatenate([[0], new.sum(axis=1).cumsum()])
-    return Values(ordered[new], first // len(table), np.diff(first, append=new.size), offsets)
+    return values_in(list(np.sort(np.ascontiguousarray(table.T))))
+
+
+def values_in(columns: list[FloatArray]) -> Values:
+    """From each feature's sorted cells."""
+    firsts = [np.flatnonzero(np.append(True, ~same(cells[1:], cells[:-1]))) for cells in columns]
+    counts, starts = list(map(len, firsts)), np.cumsum([0, *map(len, columns)])
+    return Values(
+        np.concatenate([cells[first] for cells, first in zip(columns, firsts, strict=True)]),
+        np.arange(len(columns), dtype=np.int32).repeat(counts),
+        np.concatenate([*(start + first for start, first in zip(starts, firsts, strict=False)), starts[-1:]]),
+        np.cumsum([0, *counts]),
+    )
 
 
 def places(values: Values, table: FloatArray) -> IntArray:
-    """Where each cell of `table` lies among `values`; for one that is not there, another value of its feature."""
+    """Where each cell of `table` lies among `values`; for one not there, its feature's next or else last value."""
     ranges = zip(values.offsets[:-1], values.offsets[1:], table.T, strict=True)
     return np.column_stack([start + values.value[start : end - 1].searchsorted(cells) for start, end, cells in ranges])
 

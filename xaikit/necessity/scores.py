@@ -41,8 +41,9 @@ def necessity_sufficiency(
     a tree ensemble it never does. Then, or if `n_perturbations` is given, each comes from a sample of reference rows.
     """
     # These load numba.
-    from xaikit.necessity.exact import affordable, exact_scores
+    from xaikit.necessity.exact import exact_scores, predictions_needed
     from xaikit.necessity.hybrids import queries_by_content, score_sets, shuffled_donors
+    from xaikit.necessity.sweeps import can_sweep
 
     seed, budget = whole_number("seed", seed, 0), whole_number("budget", budget)
     confidence = number("confidence", confidence, 0.5, 0.9999)
@@ -60,8 +61,11 @@ def necessity_sufficiency(
         places = places[np.append(kept, True)]
         index, rows, classes, members = index[kept], rows[kept], classes[kept], members.of_rows(kept)
 
-    size = len(model.reference)
-    if sets is not None or draws is not None or not affordable(model, rows, classes, budget):
+    size, exact = len(model.reference), sets is None and draws is None
+    if exact:
+        swept = can_sweep(model, rows)
+        exact = predictions_needed(model, rows[~swept], classes[~swept]) <= budget
+    if not exact:
         draws, donors = draws or max(1, budget // (2 * members.chosen.size)), model.prepared(shuffled_donors, seed)
     sampled, block = draws is not None and draws < size, _block_rows(size, rows.shape[1], len(names), draws)
     # Workers take whole blocks if there are many or they are small, and otherwise split each one.
@@ -69,7 +73,7 @@ def necessity_sufficiency(
 
     def work(part: slice) -> FloatArray:
         if not draws:
-            return exact_scores(model, rows[part], classes[part], inner)
+            return exact_scores(model, rows[part], classes[part], swept[part], inner)
         queries = queries_by_content(rows[part], classes[part])
         measure = partial(score_sets, model, donors, members.of_rows(part), queries=queries, draws=draws, n_jobs=inner)
         return np.array([measure(score=score) for score in SCORES])

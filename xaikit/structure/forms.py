@@ -77,5 +77,5 @@ class Trees(NamedTuple):
         from xaikit.structure.walk import add_leaves
 
         scores = np.tile(self.bias, (len(C), 1))
-        add_leaves(self, np.require(C, requirements="CW"), scores, np.empty((2, min(len(C), 256)), np.uint64))
+        add_leaves(self, np.require(C, requirements=["C", "W"]), scores, np.empty((2, min(len(C), 256)), np.uint64))
         return scores

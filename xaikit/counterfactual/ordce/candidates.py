@@ -128,9 +128,8 @@ class Grids:
         if encoding.whole[j]:
             return np.floor(cuts), np.floor(cuts) + 1
         if encoding.single[j]:
-            near = cuts.astype(np.float32)
-            below = np.where(near > cuts, np.nextafter(near, np.float32(-np.inf)), near)
-            return below.astype(float), np.nextafter(below, np.float32(np.inf)).astype(float)
+            below = encoding.at_most(j, cuts)
+            return below, np.nextafter(below.astype(np.float32), np.float32(np.inf)).astype(float)
         decimals, rounded = self.decimals[j], cuts.round(self.decimals[j])
         below = np.where(rounded <= cuts, rounded, (rounded - 10.0**-decimals).round(decimals))
         above = np.where(rounded > cuts, rounded, (rounded + 10.0**-decimals).round(decimals))

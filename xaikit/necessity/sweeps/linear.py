@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,24 +13,24 @@ from xaikit.necessity.sweeps.shared import Axes, Found, as_array, leader
 from xaikit.structure import Linear, Structure
 
 
+class Effects(NamedTuple):
+    slopes: FloatArray  # features x classes
+    unordered: FloatArray  # values x classes
+    shifts: IntArray  # per feature, from a value's place to its row of `unordered`
+
+
 def linear_sweep(structure: Structure, form: Linear, axes: Axes) -> Callable[[FloatArray, IntArray], Runs]:
-    return partial(_sweep, structure, form, axes, _effects(form, axes.code, axes.offsets))
-
-
-def _effects(form: Linear, codes: FloatArray, offsets: IntArray) -> FloatArray:
-    """`Linear.effects` of all features' values, end to end, with the plain numbers in one product."""
-    effects = form.slopes.repeat(np.diff(offsets), axis=0) * codes[:, None]
-    for j in {*form.tables, *np.flatnonzero(np.logical_or.reduceat(np.isnan(codes), offsets[:-1]))}:
-        effects[offsets[j] : offsets[j + 1]] = form.effects(j, codes[offsets[j] : offsets[j + 1]])
-    return effects
+    # A number's effect is a product. Only the values without an order, levels and missing, are listed.
+    unordered = [form.effects(j, axes.code[start : axes.offsets[j + 1]]) for j, start in enumerate(axes.ordered)]
+    shifts = np.cumsum([0, *map(len, unordered[:-1])]) - axes.ordered
+    return partial(_sweep, structure, form, axes, Effects(form.slopes, np.concatenate(unordered), shifts))
 
 
 def _sweep(
-    structure: Structure, form: Linear, axes: Axes, effects: FloatArray, rows: FloatArray, classes: IntArray
+    structure: Structure, form: Linear, axes: Axes, effects: Effects, rows: FloatArray, classes: IntArray
 ) -> Runs:
     coded = structure.coded(rows)[0]
-    by_feature = _effects(form, coded.T.ravel(), len(rows) * np.arange(rows.shape[1] + 1))
-    own = np.ascontiguousarray(by_feature.reshape(*coded.T.shape, -1).swapaxes(0, 1))
+    own = np.ascontiguousarray(form.row_effects(coded))
     # A number without weight changes nothing, not even for a row on the boundary.
     first = np.where(form.slopes.any(axis=1) | np.isnan(coded), axes.offsets[:-1], axes.ordered)
     bias = form.bias + structure.offsets
@@ -40,7 +41,7 @@ def _sweep(
 def _linear_runs(
     axes: Axes,
     first: IntArray,
-    effects: FloatArray,
+    effects: Effects,
     own: FloatArray,
     bias: FloatArray,
     classes: IntArray,
@@ -49,11 +50,13 @@ def _linear_runs(
     """Along a number the scores are straight lines, so each class leads on one interval, whose end we bisect for."""
     found: Found = [(0, 0, 0, 0) for _ in range(0)]
     scores, total = np.empty(len(bias)), np.empty(len(bias))
+    (code, offsets, ordered), (slopes, unordered, shifts) = axes, effects
 
     def label_at(i: int, j: int, place: int, size: float) -> int:
         for c in range(len(scores)):
-            scores[c] = total[c] - own[i, j, c] + effects[place, c]
-            size += abs(effects[place, c])
+            effect = code[place] * slopes[j, c] if place < ordered[j] else unordered[place + shifts[j], c]
+            scores[c] = total[c] - own[i, j, c] + effect
+            size += abs(effect)
         # Rounding grows with the terms of the sum, which an outlier makes large.
         return leader(scores, tolerance * max(1.0, size / 100))
 
@@ -64,9 +67,9 @@ def _linear_runs(
             size += abs(own[i, j, c])
         for j in range(own.shape[1]):
             start = first[i, j]
-            while start < axes.offsets[j + 1]:
+            while start < offsets[j + 1]:
                 label, stop = label_at(i, j, start, size), start + 1
-                beyond = axes.ordered[j] if label != UNSETTLED else stop
+                beyond = ordered[j] if label != UNSETTLED else stop
                 probe = beyond - 1  # most features change nothing, which the far end shows at once
                 while stop < beyond:
                     if label_at(i, j, probe, size) == label:

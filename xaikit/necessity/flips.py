@@ -1,0 +1,47 @@
+"""Which values of one feature change a row's class, and to what."""
+
+import numpy as np
+
+from xaikit.arrays import FloatArray, IntArray
+from xaikit.batch import map_rows
+from xaikit.model import Model
+from xaikit.necessity.runs import UNSETTLED, Runs, Values, every_value, joined
+from xaikit.necessity.sets import CHUNK_CELLS
+from xaikit.necessity.sweeps import sweep_for
+from xaikit.structure import Structure
+
+# Rows x features per task of a sweep.
+_SWEEP_CELLS = 120_000
+
+
+class Flips:
+    """Tries rows with each of `values`: by a sweep of `structure` if there is one, else by asking the estimator."""
+
+    def __init__(self, values: Values, structure: Structure | None) -> None:
+        self.values = values
+        self._sweep = None if structure is None else sweep_for(structure, values)
+
+    def of(self, model: Model, rows: FloatArray, classes: IntArray, n_jobs: int | None) -> Runs:
+        """The runs of values that change the class of each row."""
+        sweep, values = self._sweep, self.values
+
+        def work(part: slice) -> Runs:
+            runs = every_value(rows[part], values) if sweep is None else sweep(rows[part], classes[part])
+            runs = runs._replace(row=runs.row + part.start)
+            self._settle(model, rows, runs)
+            changed = runs.label != classes[runs.row]
+            return joined(Runs(*(field[changed] for field in runs)), values)
+
+        chunk = (CHUNK_CELLS // len(values.value) if sweep is None else _SWEEP_CELLS) // rows.shape[1]
+        parts = map_rows(work, len(rows), max(1, chunk), n_jobs=n_jobs, description="exact scores")
+        return Runs(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _settle(self, model: Model, rows: FloatArray, runs: Runs) -> None:
+        """Ask the estimator for the class of each unsettled run."""
+        unsettled = np.flatnonzero(runs.label == UNSETTLED)
+        step = max(1, CHUNK_CELLS // rows.shape[1])
+        for start in range(0, len(unsettled), step):
+            asked = unsettled[start : start + step]
+            points, place = rows.take(runs.row[asked], axis=0), runs.start[asked]
+            points[np.arange(len(asked)), self.values.feature[place]] = self.values.value[place]
+            runs.label[asked] = model.classify(points)
