@@ -56,6 +56,7 @@ class OrdCE:
         margin: float = Settings.margin,
         features: Iterable[Hashable] | None = Settings.features,
         greedy: bool = Settings.greedy,
+        max_predictions: int | None = Settings.max_predictions,
     ) -> Counterfactual:
         """The cheapest plan for one row.
 
@@ -63,9 +64,9 @@ class OrdCE:
         "search", "milp" or a PuLP solver; "auto" is the search, or a black-box search for a model that it can't read.
         After `time_limit` seconds the best plan so far is returned. `margin` is how far the probability must get past
         the cut-off. `features` limits which may move. `greedy` gives the paper's baseline: the unordered plan, with
-        the cheapest remaining step first.
+        the cheapest remaining step first. `max_predictions` limits the rows that the search puts to a slow black box.
         """
-        settings = Settings(gamma, max_changes, solver, time_limit, margin, features, greedy)
+        settings = Settings(gamma, max_changes, solver, time_limit, margin, features, greedy, max_predictions)
         return self._answer(*self._one(x, target, settings))
 
     def explain_many(

@@ -13,7 +13,7 @@ from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.candidates import Grids
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.counterfactual.ordce.problem import Problem, Solution, leads, make_model, make_problem
-from xaikit.counterfactual.verification import confirmed, lead
+from xaikit.counterfactual.verification import confirmed, odds_ahead, prediction_budget
 from xaikit.model import Model
 from xaikit.predictors import is_instance
 from xaikit.structure import Structure
@@ -33,6 +33,7 @@ class Settings:
     margin: float = 0.0
     features: Iterable[Hashable] | None = None
     greedy: bool = False
+    max_predictions: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", number("gamma", self.gamma))
@@ -40,6 +41,7 @@ class Settings:
         if self.time_limit != np.inf:
             number("time_limit", self.time_limit)
         number("margin", self.margin, 0, 1)
+        object.__setattr__(self, "max_predictions", prediction_budget(self.max_predictions))
         one_of("value of greedy", self.greedy, (False, True))
         if not is_instance(self.solver, "pulp", "LpSolver"):
             one_of("solver", self.solver, ("auto", "search", "milp"))
@@ -58,6 +60,7 @@ class Query(NamedTuple):
     forbidden: tuple[tuple[int, ...], ...] = ()  # sets of features, none of which a plan may change in full
     cap: float = np.inf  # only a cheaper plan is of interest
     any_plan: bool = False
+    budget: float = np.inf  # the rows that a black box may be asked about
 
 
 class Plan(NamedTuple):
@@ -80,7 +83,9 @@ class Planner:
             now = time.perf_counter()
             share = now + (query.deadline - now) / (len(query.targets) - i)
             cap = min([query.cap, *(plan.objective for plan in plans)])
-            plans.append(self._plan_to(query._replace(deadline=share, cap=cap), target))
+            # The likelier a target, the more of the predictions it gets: a half, a quarter, and so on.
+            budget = (query.settings.max_predictions or np.inf) / 2 ** min(i + 1, len(query.targets) - 1)
+            plans.append(self._plan_to(query._replace(deadline=share, cap=cap, budget=budget), target))
             if query.any_plan and plans[-1].z is not None:
                 break
         best = min(plans, key=lambda plan: plan.objective)
@@ -167,20 +172,21 @@ class Planner:
     def _by_asking(self, query: Query, target: int, problem: Problem) -> Plan:
         from xaikit.counterfactual.ordce import black_box
 
-        model = self.model
+        model, margin = self.model, query.settings.margin
 
-        def judge(plans: IntArray) -> tuple[BoolArray, FloatArray]:
-            Z = _apply(query.x, problem, plans)
-            ahead = lead(model, model.probabilities(Z), np.full(len(Z), target))
-            # An estimator's own labels may stray from its probabilities, so near misses are put to it too.
-            valid = ahead >= (query.settings.margin if model.predictor.labels is None else -0.25)
-            valid[valid] = self._confirmed(query, Z[valid], target)
-            return valid, ahead
+        def odds(plans: IntArray) -> FloatArray:
+            return odds_ahead(model, model.probabilities(_apply(query.x, problem, plans)), target, margin)
 
-        examples = model.reference_of(target)
-        gaps = np.where(self.costs.categorical, examples != query.x, np.abs(examples - query.x) * self.costs.weights)
-        examples = examples[np.argsort(np.nansum(gaps, axis=1), kind="stable")[:50]]
-        return self._plan_from(query, target, problem, black_box.solve(problem, query.deadline, judge, examples))
+        def confirms(plans: IntArray) -> BoolArray:
+            return self._confirmed(query, _apply(query.x, problem, plans), target)
+
+        def examples() -> FloatArray:
+            rows = model.reference_of(target)
+            gaps = np.where(self.costs.categorical, rows != query.x, np.abs(rows - query.x) * self.costs.weights)
+            return rows[np.argsort(np.nansum(gaps, axis=1), kind="stable")[:50]]
+
+        inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, query.budget)
+        return self._plan_from(query, target, problem, black_box.solve(inquiry, examples))
 
     def _confirmed(self, query: Query, Z: FloatArray, target: int) -> BoolArray:
         return confirmed(self.model, query.constraints, query.x, Z, np.full(len(Z), target), query.settings.margin)

@@ -67,6 +67,7 @@ class PertCF:
         margin: float = Settings.margin,
         noise: float = Settings.noise,
         change_cost: float = Settings.change_cost,
+        max_predictions: int | None = Settings.max_predictions,
     ) -> Counterfactual:
         """A row near `x` that is predicted as the label `target`; by default, as the nearest other class.
 
@@ -74,9 +75,10 @@ class PertCF:
         published algorithm. The target's probability must be `margin` past the point where the decision turns.
 
         The refined search looks for an answer that keeps its class when the numbers shift by up to `noise` of their
-        range, and changes one more feature only if that shortens the distance by `change_cost`.
+        range, and changes one more feature only if that shortens the distance by `change_cost`. For a slow
+        black box, `max_predictions` replaces it by a search that puts at most so many rows to the model.
         """
-        settings = Settings(coef, num_iter, refine, margin, noise, change_cost)
+        settings = Settings(coef, num_iter, refine, margin, noise, change_cost, max_predictions)
         return self._explain(*self._one_row(x, target), target, settings)[0]
 
     def explain_many(
@@ -183,9 +185,14 @@ class PertCF:
     def _search(self, query: Query, settings: Settings) -> Search:
         if not settings.refine and (answer := (yield from published_search(self._space, query, settings))):
             return answer
-        from xaikit.counterfactual.pertcf.refined import refined_search  # loads numba
+        # These load numba.
+        from xaikit.counterfactual.pertcf.frugal import frugal_search
+        from xaikit.counterfactual.pertcf.refined import refined_search
 
-        answer = yield from refined_search(self._space, query, settings)
+        if settings.max_predictions and self._judge.structure is None:
+            answer = yield from frugal_search(self._space, query, settings, settings.max_predictions)
+        else:
+            answer = yield from refined_search(self._space, query, settings)
         if answer is None or settings.refine:
             return answer
         return answer._replace(note="No reference row could serve as neighbour, so the refined search found this.")

@@ -58,8 +58,8 @@ def rank_moves(pool: Pool, features: IntArray, places: IntArray) -> Moves:
 
 
 @compiled
-def climb(ladders: Ladders, pool: Pool, moves: Moves, cap: float) -> None:
-    """Add the points of a greedy walk that takes the gains of single changes to add up."""
+def greedy_walk(ladders: Ladders, moves: Moves) -> IntArray:
+    """The points of a walk that takes the gains of single changes to add up."""
     features, costs, gains = moves.features, moves.costs, moves.gains
     point, steps = ladders.home.copy(), 0
     gained, spent = np.zeros(len(point)), np.zeros(len(point))
@@ -77,7 +77,7 @@ def climb(ladders: Ladders, pool: Pool, moves: Moves, cap: float) -> None:
         for k in range(len(point)):
             walk[steps, k] = point[k]
         steps += 1
-    admit(ladders, pool, walk[:steps], np.full(steps, -1), cap)
+    return walk[:steps]
 
 
 @compiled

@@ -11,7 +11,7 @@ import numpy as np
 from xaikit.arrays import FloatArray
 from xaikit.counterfactual.pertcf.judge import Answer, Search, Verdict
 from xaikit.counterfactual.pertcf.ladders import build_ladders, rungs_of
-from xaikit.counterfactual.pertcf.moves import climb, expand, rank_moves, scan
+from xaikit.counterfactual.pertcf.moves import expand, greedy_walk, rank_moves, scan
 from xaikit.counterfactual.pertcf.pool import admit, best_per_band, cheapest_hits, new_pool, record, rows_of
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 
@@ -57,7 +57,8 @@ class _Refinement:
         pool.expanded[0] = True
         moves = rank_moves(pool, *scanned)
         yield from self._probe()
-        climb(ladders, pool, moves, self.cap)
+        walk = greedy_walk(ladders, moves)
+        admit(ladders, pool, walk, np.full(len(walk), -1), self.cap)
 
         rounds = blind = stale = 0
         while rounds < self.settings.num_iter and blind < _BLIND_ROUNDS and stale < _PATIENCE and self.cap > 0:

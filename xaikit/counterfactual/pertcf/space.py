@@ -9,6 +9,7 @@ from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_columns
 from xaikit.checks import number, one_of, whole_number
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.pertcf.distance import Distance
+from xaikit.counterfactual.verification import prediction_budget
 from xaikit.model import Model
 
 _GRID_STEPS = 200  # at least this many over a number's range
@@ -33,6 +34,7 @@ class Settings:
     margin: float = 0.0
     noise: float = 0.01
     change_cost: float = 0.01
+    max_predictions: int | None = None
 
     def __post_init__(self) -> None:
         one_of("refine", self.refine, [True, False])
@@ -44,6 +46,7 @@ class Settings:
             margin=number("margin", self.margin, 0, 1),
             noise=number("noise", self.noise, 0, 1),
             change_cost=number("change_cost", self.change_cost),
+            max_predictions=prediction_budget(self.max_predictions),
         )
 
 
@@ -53,7 +56,9 @@ class Space:
         self.encoding = model.encoding
         self.constraints = Constraints(model.encoding)
         self.by_class = [model.reference_of(c) for c in range(len(model.classes))]
-        sample = sorted_columns(model.encoded_reference[:: 1 + len(model.reference) // 20_000])
+        some = slice(None, None, 1 + len(model.reference) // 20_000)
+        self.sample, self.sample_classes = model.encoded_reference[some], model.reference_classes[some]
+        sample = sorted_columns(self.sample)
         columns = [self._candidates(j, column) for j, column in enumerate(sample)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):

@@ -1,0 +1,39 @@
+"""Which single changes are worth a prediction, going by how the target's reference rows differ from the others."""
+
+import numpy as np
+
+from xaikit.arrays import IntArray
+from xaikit.counterfactual.pertcf.ladders import Ladders
+from xaikit.counterfactual.pertcf.space import Query, Space
+
+# How far a number moves, as a share of the way to the far end of its reference values, and how promising that is.
+# A negative share goes the other way, which pays only if the model is not monotone.
+_STEPS = ((0.7, 1.0), (0.3, 0.3), (-0.7, 0.2), (1.0, 0.1), (0.12, 0.08), (-0.3, 0.05), (0.5, 0.03), (-1.0, 0.02))
+
+
+def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[IntArray, IntArray]:
+    """Their features and rungs, the most promising first."""
+    found = []
+    wanted = np.isin(space.sample_classes, query.targets)
+    contrast = (wanted - wanted.mean()) / max(wanted.std(), 1e-9) / len(wanted)
+    for j, home in enumerate(ladders.home):
+        values, present = ladders.values[j, : ladders.sizes[j]], ~np.isnan(space.sample[:, j])
+        column = space.sample[present, j]
+        if not ladders.ordered[j] and not space.encoding.numeric[j]:
+            # The target's excess among the rows that have each level. A missing query value counts as no level.
+            levels = np.nan_to_num(values, nan=-1).astype(np.intp)
+            excess = np.bincount(column.astype(np.intp), contrast[present], levels.max() + 2)[levels] * (levels >= 0)
+            others = [rung for rung in np.argsort(-excess, kind="stable") if rung != home]
+            found += [(max(excess[rung] - excess[home], 0.01) / (1 + k), j, rung) for k, rung in enumerate(others)]
+        elif len(column):
+            correlation = contrast[present] @ (column - column.mean()) / max(column.std(), 1e-300)
+            start = column.mean() if np.isnan(query.x[j]) else query.x[j]
+            ends = np.quantile(column, [0.002, 0.998])
+            for share, promise in _STEPS:
+                end = ends[int((correlation > 0) == (share > 0))]
+                rung = min(values.searchsorted(start + abs(share) * (end - start)), len(values) - 1)
+                if rung != home:
+                    found.append((promise * (abs(correlation) + 0.01), j, rung))
+    found.sort(key=lambda change: -change[0])
+    features, rungs = np.array([change[1:] for change in found], dtype=np.int64).reshape(-1, 2).T
+    return features, rungs
