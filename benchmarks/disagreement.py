@@ -1,15 +1,14 @@
 """LIME and SHAP beside their packages, and disagreement at scale: python benchmarks/disagreement.py [--quick]"""
 
 import argparse
-import time
 import tracemalloc
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import shap
+from common.measuring import measured
 from common.peers import lime_package
 from common.tables import heading, met, row
 from sklearn.base import clone
@@ -18,15 +17,6 @@ from threadpoolctl import threadpool_limits
 import xaikit as xk
 
 LIME_TARGET, SECONDS_TARGET = 30, 5
-
-
-def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
 
 
 def rms(values: Any) -> float:
@@ -56,8 +46,9 @@ def lime_table(n_rows: int, n_slow: int) -> None:
     for family in ("logistic", "random_forest"):
         model, X = on_arrays(family)
         rerun = by_lime(model, X[:n_slow], 1)
-        slow, theirs = timed(partial(by_lime, model, X[:n_slow], 0))
-        quick, ours = timed(partial(xk.lime_attributions, model, X[:n_rows], model.classes[1]), repeats=3)
+        theirs, slow, _ = measured(partial(by_lime, model, X[:n_slow], 0))
+        xk.lime_attributions(model.with_schema(model.schema), X[:1])  # loads the libraries
+        ours, quick, _ = measured(partial(xk.lime_attributions, model, X[:n_rows], model.classes[1]))
         slow, quick = slow / n_slow, quick / n_rows
         gaps = (f"{rms(values - theirs):.4f}" for values in (ours.values[:n_slow], rerun))
         row(
@@ -84,8 +75,8 @@ def shap_table(families: list[str], n_rows: int, n_slow: int) -> None:
         truth = explain(X[:n_slow], seed=1, n_samples=3000).values.to_numpy()
         kernel = shap.KernelExplainer(model.estimator.predict_proba, model.reference.to_numpy())
         np.random.seed(0)
-        slow, theirs = timed(partial(kernel.shap_values, X[:n_slow], l1_reg=False, silent=True))
-        quick, ours = timed(partial(explain, X[:n_rows]))
+        theirs, slow, _ = measured(partial(kernel.shap_values, X[:n_slow], l1_reg=False, silent=True))
+        ours, quick, _ = measured(partial(explain, X[:n_rows]))
         slow, quick = slow / n_slow, quick / n_rows
         errors = (f"{rms(values - truth) / rms(truth):.1%}" for values in (theirs[..., 1], ours.values[:n_slow]))
         engine = "TreeSHAP" if ours.exact else "permutation"
@@ -108,7 +99,7 @@ def disagreement_table(sizes: list[int]) -> None:
         signal, noise = np.random.default_rng(0).normal(size=(2, n, 50))
         a, b = pd.DataFrame(signal.round(2)), pd.DataFrame((signal + noise).round(2))
         all_metrics(a[:100], b[:100])
-        seconds, _ = timed(partial(all_metrics, a, b))
+        seconds = measured(partial(all_metrics, a, b)).seconds
         tracemalloc.start()
         all_metrics(a, b)
         peak, size = tracemalloc.get_traced_memory()[1] / 1e6, 2 * signal.nbytes / 1e6

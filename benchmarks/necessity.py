@@ -52,7 +52,9 @@ def exact_table(n_rows: int, n_slow: int, repeats: int) -> None:
     )  # fmt: skip
     for family in ("logistic", "forest"):
         estimator, reference, X = breast_cancer(family)
-        ours = seconds(partial(xk.necessity_sufficiency, xk.Model(estimator, reference), X[:n_rows]), 3 * repeats)
+        # A Model keeps its pass over the reference rows, so each run gets one that has only read its structure.
+        fresh = [model for model in (xk.Model(estimator, reference) for _ in range(3 * repeats + 1)) if model.structure]
+        ours = seconds(lambda fresh=fresh, X=X: xk.necessity_sufficiency(fresh.pop(), X[:n_rows]), 3 * repeats)
         first = seconds(partial(exact_from_scratch, estimator, reference, X[:n_rows]), repeats)
         loop = seconds(partial(published_loop(estimator, reference), X[:n_slow])) * n_rows / n_slow
         row(

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from common import peers
 from common.measuring import measured, seconds
-from common.synthetic import fitted, table
+from common.synthetic import BlackBox, fitted, table
 from common.tables import print_table
 from threadpoolctl import threadpool_limits
 
 import xaikit as xk
 
-BATCH, PEER_BATCH, MILP_SECONDS = 100, 5, 3
+BATCH, PEER_BATCH, SINGLES, REPEATS, MILP_SECONDS = 100, 5, 5, 3, 3
 SIZES = [1000, 10_000, 100_000, 1_000_000]
 CASES: dict[str, dict[str, Any]] = {
     **{f"{family}, {n:,} rows": {"rows": n, "family": family} for family in ("forest", "logistic") for n in SIZES},
@@ -29,20 +29,6 @@ CASES: dict[str, dict[str, Any]] = {
     "black box": {"family": "black box"},
 }
 Setup = Callable[[], peers.Method]
-
-
-class BlackBox:
-    """Stands for a slow model: its cost is the number of rows that it is asked about."""
-
-    def __init__(self, estimator: Any) -> None:
-        self._estimator, self.classes_, self.asked = estimator, estimator.classes_, 0
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        self.asked += len(X)
-        return self._estimator.predict_proba(np.asarray(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
 
 
 def methods(estimator: Any, X: np.ndarray, y: np.ndarray, categories: list[int]) -> dict[str, tuple[Setup, Setup]]:
@@ -73,36 +59,40 @@ def methods(estimator: Any, X: np.ndarray, y: np.ndarray, categories: list[int])
         "PertCF / NICE": (lambda: xk.PertCF(model()).explain_many, nice),
     }
     if isinstance(estimator, BlackBox):  # no other tool orders the plan of a black box
-        found["PertCF, uniform and unrefined / NICE"] = (
-            lambda: partial(xk.PertCF(model(), "uniform").explain_many, refine=False),
+        found["PertCF, uniform weights and 20 predictions / NICE"] = (
+            lambda: partial(xk.PertCF(model(), "uniform").explain_many, max_predictions=20),
             nice,
         )
         found["OrdCE / NICE"] = (lambda: xk.OrdCE(model()).explain_many, nice)
+        found["OrdCE, 40 predictions / NICE"] = (
+            lambda: partial(xk.OrdCE(model()).explain_many, max_predictions=40),
+            nice,
+        )
     else:
         found["OrdCE / the MILP"] = (lambda: xk.OrdCE(model()).explain_many, milp)
     return found
 
 
 def costs(estimator: Any, setup: Setup, X: np.ndarray, batch: int) -> tuple[np.ndarray, float]:
-    """The cost of the set-up with a first row, of a further row, and per row of a batch; and the peak memory."""
-    asked = [getattr(estimator, "asked", 0)]
+    """The cost of the set-up with a first row, of a second and a later row, and per row of a batch; peak memory."""
 
-    def noting(call: Callable[[], Any]) -> Any:
-        result = measured(call)
-        asked.append(getattr(estimator, "asked", 0))
-        return result
+    def cost(call: Callable[[], Any]) -> float:
+        if not isinstance(estimator, BlackBox):
+            return 1000 * seconds(call)
+        estimator.asked = 0
+        call()
+        return estimator.asked
 
-    def first_row() -> peers.Method:
-        explain = setup()
-        explain(X[:1])
-        return explain
+    def run() -> list[float]:
+        ready: list[peers.Method] = []
+        first = cost(lambda: (ready.append(setup()), ready[0](X[:1])))
+        second, *later = (cost(partial(ready[0], X[i : i + 1])) for i in range(1, 2 + min(batch, SINGLES)))
+        return [first, second, np.median(later), cost(partial(ready[0], X[10 : 10 + batch])) / batch]
 
-    first = noting(first_row)
-    singles = min(batch, 5)
-    further = noting(lambda: sum(seconds(partial(first.result, X[i : i + 1])) for i in range(1, singles + 1)))
-    many = noting(partial(first.result, X[1 : batch + 1]))
-    spent = np.diff(asked) if asked[-1] else 1000 * np.array([first.seconds, further.result, many.seconds])
-    return spent / [1, singles, batch], max(first.megabytes, further.megabytes, many.megabytes)
+    # Memory is watched from a thread, which disturbs short timings. So a quick case is timed again without it.
+    watched = measured(run)
+    runs = [run() for _ in range(REPEATS)] if watched.seconds < 2 else [watched.result]
+    return np.median(runs, axis=0), watched.megabytes
 
 
 def compare(
@@ -116,7 +106,7 @@ def compare(
         own, memory = costs(estimator, ours, X, batch)
         other, _ = costs(estimator, theirs, X, min(batch, 1 if "MILP" in name else PEER_BATCH))
         cells = [f"{a:,.{2 * (a < 10)}f} ({ratio(b / a)}x)" for a, b in zip(own, other, strict=True)]
-        columns = ["Method / peer", "First row", "Next row", "Batch", "Peak MB"]
+        columns = ["Method / peer", "First row", "Second row", "Later row", "Batch", "Peak MB"]
         yield dict(zip(columns, [name, *cells, f"{memory:.0f}"], strict=True))
 
 

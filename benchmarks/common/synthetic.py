@@ -1,4 +1,4 @@
-"""Data of any size, on which no method was tuned."""
+"""Data of any size, on which no method was tuned, and models of them."""
 
 from typing import Any
 
@@ -9,6 +9,20 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+
+
+class BlackBox:
+    """Stands for a slow model: its cost is the number of rows that it is asked about."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator, self.classes_, self.asked = estimator, estimator.classes_, 0
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        self.asked += len(X)
+        return self._estimator.predict_proba(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 def table(rows: int, features: int = 20, classes: int = 2, levels: int = 0) -> tuple[pd.DataFrame, np.ndarray]:

@@ -75,12 +75,13 @@ class ColumnReader:
         marks: set[str] = set()
         typed: dict[str, Any] = {}
         undecided = []
-        for name, raw in zip(names, cells, strict=True):
+        for name, stored in zip(names, cells, strict=True):
+            raw = stored.astype(object)
             if (floats := self._plain_floats(raw)) is not None:
                 typed[name] = floats
                 marks.add(".")
                 continue
-            codes, distinct = pd.factorize(raw.astype(object))
+            codes, distinct = pd.factorize(raw)
             merged, distinct = pd.factorize(np.array([clean(cell) for cell in distinct], dtype=object))
             column = _Column(name, distinct.tolist(), merged[codes], lines)
             values = [cell for cell in self._present(column) if cell.lower() not in MISSING_WORDS]
@@ -108,8 +109,8 @@ class ColumnReader:
         first = cells[:100].tolist()
         if self.decimal == "," or not any(is_number(cell, ".") and not is_number(cell, ",") for cell in first):
             return None
-        filled = cells != ""
-        if np.isin(cells, list(self.missing)).any() or (np.strings.find(cells, "_") >= 0).any():
+        filled, texts = cells != "", cells.tolist()
+        if "_" in "".join(texts) or (self.missing and not set(self.missing).isdisjoint(texts)):
             return None
         values = np.full(len(cells), np.nan)
         try:

@@ -14,6 +14,7 @@ from xaikit.datasets.rows import Row, option
 
 UNNAMED = "Unnamed: 0"  # what pandas calls a first column without a name
 _HEAD_ROWS = 100
+_BLOCK_CELLS = 5000  # few enough to be gone before Python's collector looks at them
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
@@ -35,7 +36,7 @@ def grid(rows: Iterator[Row], header_first: bool, notes: list[str]) -> tuple[lis
 
     blocks, lines = [], []
     body = chain(below, rows)
-    while block := list(islice(body, 1 + 200_000 // len(names))):
+    while block := list(islice(body, 1 + _BLOCK_CELLS // len(names))):
         lines += [number for number, _ in block]
         check_size(len(lines), len(names))
         # NumPy's strings take a quarter of the memory of Python's.

@@ -81,6 +81,7 @@ class Problem(NamedTuple):
         _NO_NUMBERS, _NO_INDICES, _NO_TABLE, _NO_INDICES, _NO_INDICES, _NO_NUMBERS > 0, *[_NO_INDICES] * 3
     )
     need: FloatArray = _NO_NUMBERS
+    extent: FloatArray = _NO_NUMBERS  # for the search, per candidate: how much a range that reaches it loosens bounds
 
 
 class Solution(NamedTuple):

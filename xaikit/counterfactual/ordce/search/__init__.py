@@ -8,7 +8,7 @@ from xaikit.arrays import FloatArray, IntArray
 from xaikit.counterfactual.ordce.problem import Problem, Solution
 from xaikit.counterfactual.ordce.search.branching import price_plans
 from xaikit.counterfactual.ordce.search.progress import Incumbent, Search
-from xaikit.counterfactual.ordce.search.state import HUGE, allocate
+from xaikit.counterfactual.ordce.search.state import HUGE, allocate, extent_of
 
 _DIVE, _FIRST_PAUSE = 200, 800  # boxes
 _GROWTH = 1.5
@@ -21,6 +21,7 @@ def solve(problem: Problem, deadline: float, cap: float, any_plan: bool = False)
     that is too low is far quicker than one below a limit that is too high. Ever rarer pauses go to improving the best
     plan, which tells where the limit should stop.
     """
+    problem = problem._replace(extent=extent_of(problem))
     best = Incumbent(problem, deadline, cap, any_plan)
     dive = Search(problem, best)
     dive.open(best.cost)

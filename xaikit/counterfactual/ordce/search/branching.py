@@ -134,7 +134,7 @@ def _too_wide_to_extend(problem: Problem, stack: Stack, level: int, cap: float) 
         return False
     widest = 0.0
     for m in stack.moves[level, : box["chosen"]]:
-        widest = max(widest, stack.extent[stack.high[level, m]] - stack.extent[stack.low[level, m]])
+        widest = max(widest, problem.extent[stack.high[level, m]] - problem.extent[stack.low[level, m]])
     return widest > (0.15 if len(problem.leaves.tree) else 0.4) * cap  # for trees, each split also drops leaves
 
 
@@ -177,7 +177,7 @@ def _next_move(problem: Problem, stack: Stack, level: int, cap: float) -> tuple[
     The far part of a wide move goes first. It leaves the child little to spend, and this box with tighter bounds.
     """
     box, moves, low, high = stack.boxes[level], stack.moves[level], stack.low[level], stack.high[level]
-    extent, at, widest = stack.extent, box["chosen"], box["chosen"]
+    extent, at, widest = problem.extent, box["chosen"], box["chosen"]
     for i in range(box["chosen"], box["count"]):
         at = i if stack.appeal[level, moves[i]] < stack.appeal[level, moves[at]] else at
         widest = i if extent[high[moves[i]]] > extent[high[moves[widest]]] else widest

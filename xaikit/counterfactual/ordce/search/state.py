@@ -40,7 +40,6 @@ class Stack(NamedTuple):
     gain: FloatArray  # per candidate: a plan leads by at most a constant plus the sum of these
     leaves: np.ndarray  # the leaves that the box can reach, in the trees that have more than one
     settled: FloatArray  # per rival, the lead from the other trees
-    extent: FloatArray  # per candidate, at all levels: how much a range that reaches it loosens the bounds
 
 
 class Tables(NamedTuple):
@@ -94,7 +93,6 @@ def allocate(problem: Problem) -> tuple[Stack, Tables, Best]:
         gain=np.zeros((levels, candidates)),
         leaves=np.empty((levels, len(leaves.tree)), dtype=np.int32),
         settled=np.empty((levels, rivals)),
-        extent=_extent(problem),
     )
     widths = problem.layers.widths
     tables = Tables(
@@ -119,7 +117,7 @@ def allocate(problem: Problem) -> tuple[Stack, Tables, Best]:
     return stack, tables, Best(np.empty(1), np.full(changes + 1, -1), np.zeros(2, dtype=np.int64))
 
 
-def _extent(problem: Problem) -> FloatArray:
+def extent_of(problem: Problem) -> FloatArray:
     """The least cost; for a network, blended with the swing of its units, which a cheap move can make large."""
     layers, floor, nearest = problem.layers, problem.prices.floor, problem.candidates.start[:-1]
     if len(layers.widths) < 2:
