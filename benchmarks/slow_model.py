@@ -41,7 +41,7 @@ def pertcf_cells(model: xk.Model, hidden: xk.Model, X: pd.DataFrame) -> Cells:
 
 
 def ordce_cells(model: xk.Model, hidden: xk.Model, X: pd.DataFrame) -> Cells:
-    effects, box = xk.interaction_matrix(model, "correlation"), hidden.estimator
+    effects, box = xk.interaction_matrix(model, "causal"), hidden.estimator
     best = xk.OrdCE(model, effects).explain_many(X).to_frame()
     if set(best.status) != {"optimal"}:
         raise RuntimeError("The yardstick needs a proved plan for every row.")

@@ -172,6 +172,9 @@ class Planner:
     def _by_asking(self, query: Query, target: int, problem: Problem) -> Plan:
         from xaikit.counterfactual.ordce import black_box
 
+        if query.cap == 0:  # no plan is that cheap, so the caller only wants the code loaded
+            black_box.load(problem)
+            return Plan(target, lower_bound=0.0, proved=False)
         model, margin = self.model, query.settings.margin
 
         def odds(plans: IntArray) -> FloatArray:

@@ -9,14 +9,15 @@ import numpy as np
 from xaikit.arrays import FloatArray, IntArray
 from xaikit.counterfactual.ordce import search
 from xaikit.counterfactual.ordce.black_box.inquiry import Inquiry
-from xaikit.counterfactual.ordce.problem import Layers
+from xaikit.counterfactual.ordce.problem import Layers, Problem
 
 _ROUNDS, _TRIES = 3, 6
+_BOXES = 1500  # per solve. A proof would be wasted on a guess at the model
 _PROBES = (4 / 9, 1, 1 / 9)  # shares of a move's candidates, the most telling first
 
 
 def search_additive(inquiry: Inquiry) -> None:
-    centre: list[int] = []
+    centre = inquiry.best or []
     for _ in range(_ROUNDS):
         if not inquiry.is_open:
             break
@@ -26,6 +27,19 @@ def search_additive(inquiry: Inquiry) -> None:
         if reached is None or sorted(reached) == sorted(centre):
             break
         centre = reached
+
+
+def load(problem: Problem) -> None:
+    """Load the compiled code, without a question to the model."""
+    search.solve(_additive(problem, np.zeros(len(problem.candidates.value))), 0.0, 0.0)
+    search.price(problem, np.zeros((0, 1), dtype=np.int64))
+
+
+def _additive(problem: Problem, effects: FloatArray) -> Problem:
+    """With a model of one layer, in which each candidate has a direction of its own."""
+    count, no_more = len(effects), (np.zeros((0, 0, 1)), np.zeros((0, 0)))
+    layers = Layers(np.zeros(1), effects[:, None].copy(), np.arange(count), np.ones(count), np.array([1]), *no_more)
+    return problem._replace(layers=layers, need=np.ones(1))
 
 
 def _probes(inquiry: Inquiry, centre: list[int]) -> IntArray:
@@ -65,10 +79,7 @@ def _effects(inquiry: Inquiry, centre: list[int]) -> FloatArray:
 
 def _solve(inquiry: Inquiry, centre: list[int], effects: FloatArray) -> list[int] | None:
     """Close in on the least sum of effects that the model accepts. Returns the last plan tried."""
-    problem, count = inquiry.problem, len(effects)
-    # One layer, in which each candidate has a direction of its own.
-    none = np.zeros((0, 0, 1)), np.zeros((0, 0))
-    layers = Layers(np.zeros(1), effects[:, None].copy(), np.arange(count), np.ones(count), np.array([1]), *none)
+    problem = _additive(inquiry.problem, effects)
     strongest = np.zeros(len(problem.prices.strongest))
     np.maximum.at(strongest, problem.candidates.feature[problem.candidates.move], effects)
     reach = 0.999 * np.sort(strongest)[-problem.limits.max_changes :].sum()
@@ -78,9 +89,9 @@ def _solve(inquiry: Inquiry, centre: list[int], effects: FloatArray) -> list[int
         need = min(need, reach)
         if not need > refused or not inquiry.is_open:
             break
-        additive = problem._replace(layers=layers, need=np.array([need]))
-        steps = search.solve(additive, inquiry.deadline, inquiry.cheapest).steps
-        if steps is None:  # none is cheaper than the best plan
+        additive = problem._replace(need=np.array([need]))
+        steps = search.solve(additive, inquiry.deadline, inquiry.cheapest, boxes=_BOXES).steps
+        if steps is None:  # none was found that is cheaper than the best plan
             accepted, need = need, (refused + need) / 2 if refused else 0.9 * need
             continue
         (odds,), (valid,) = inquiry.ask(inquiry.padded([steps]), doubt=np.inf)

@@ -11,7 +11,7 @@ from xaikit.counterfactual.ordce.search import price
 
 _ROUNDS = 30
 _PER_ROUND = 8000  # plans
-_PATIENCE = 4  # rounds, after which one that brings no cheaper plan is the last
+_PATIENCE = 32_000  # plans, after which a round that brings no cheaper plan is the last
 _DOUBT = 1.1  # in log-odds: a quarter of the probability at a cut-off of one half
 _SHIFTS = np.array([-32, -8, -3, -1, 1, 3, 8, 32])
 
@@ -24,13 +24,14 @@ def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
     singles[:, 0] = np.arange(len(singles))
     starts, lengths = candidates.start[:-1], np.diff(candidates.start)
     coarse = np.unique((starts + np.geomspace(1, lengths, 6).round() - 1).astype(np.int64))
-    before = inquiry.ask(nothing)[0][0]
+    before = np.tanh(inquiry.ask(nothing)[0][0] / 2)
 
     # Steps toward real rows, and random ones, give a start even where no single change moves the model.
     plans = np.vstack([singles, _toward(problem, examples, random), random.choice(coarse, (500, nothing.size))])
     if inquiry.best:
         plans = np.vstack([plans, _neighbours(problem, inquiry.padded([inquiry.best])[0, :-1], coarse)])
-    for done in range(_ROUNDS):
+    asked = 0
+    for _ in range(_ROUNDS):
         plans = np.unique(np.sort(plans[inquiry.allowed(plans)])[:, ::-1], axis=0)
         plans, costs = price(problem, plans)
         cheapest = inquiry.cheapest
@@ -38,14 +39,15 @@ def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
         new = new[: int(min(max(_PER_ROUND, len(singles) + 1500), inquiry.budget / 3 + 1))]
         if not len(new):
             break
-        plans, costs = plans[new], costs[new]
+        plans, costs, asked = plans[new], costs[new], asked + len(new)
         odds, valid = inquiry.ask(plans, _DOUBT if inquiry.budget > _PER_ROUND else 0.0)
-        if not inquiry.is_open or (done >= _PATIENCE and cheapest == inquiry.cheapest < np.inf):
+        if not inquiry.is_open or (asked > _PATIENCE and cheapest == inquiry.cheapest < np.inf):
             break
-        # Go on from the cheapest valid plans, those that bought most odds for their cost, and those that came nearest.
-        winners, hopeful = np.flatnonzero(valid)[np.argsort(costs[valid])], np.flatnonzero(~valid & (odds > before))
-        by_rate, by_odds = np.argsort(costs[hopeful] / (odds[hopeful] - before)), np.argsort(-odds[hopeful])
-        front = [_varied(inquiry, plans[rows], 3) for rows in (winners, hopeful[by_rate], hopeful[by_odds])]
+        # Go on from the cheapest valid plans, those that bought most lead for their cost, and those that came nearest.
+        lead = np.tanh(odds / 2)  # as a probability, since a gain in odds far from the boundary promises little
+        winners, hopeful = np.flatnonzero(valid)[np.argsort(costs[valid])], np.flatnonzero(~valid & (lead > before))
+        by_rate, by_lead = np.argsort(costs[hopeful] / (lead[hopeful] - before)), np.argsort(-lead[hopeful])
+        front = [_varied(inquiry, plans[rows], 3) for rows in (winners, hopeful[by_rate], hopeful[by_lead])]
         plans = np.vstack([nothing, *(_neighbours(problem, plan, coarse) for plan in np.vstack(front))])
 
 

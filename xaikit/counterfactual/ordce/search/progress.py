@@ -12,9 +12,9 @@ from xaikit.counterfactual.ordce.search.state import HUGE, allocate, restart
 class Incumbent:
     """The best plan so far, and when to settle for it."""
 
-    def __init__(self, problem: Problem, deadline: float, cap: float, any_plan: bool) -> None:
+    def __init__(self, problem: Problem, deadline: float, cap: float, any_plan: bool, boxes: int) -> None:
         self.cost, self.steps = min(cap, HUGE), np.full(problem.limits.max_changes + 1, -1)
-        self.any_plan, self.deadline = any_plan, deadline
+        self.any_plan, self.deadline, self.boxes_left = any_plan, deadline, boxes
         # With no plan to show, leave the caller a tenth of the time to find one in another way.
         self.patience = deadline if cap < HUGE else 0.9 * deadline + 0.1 * time.perf_counter()
 
@@ -23,6 +23,8 @@ class Incumbent:
         return list(self.steps[: self.steps.argmin()].tolist())
 
     def will_do(self) -> bool:
+        if self.boxes_left <= 0:
+            return True
         if self.steps[0] < 0:
             return time.perf_counter() > self.patience
         return self.any_plan or time.perf_counter() > self.deadline
@@ -47,11 +49,12 @@ class Search:
 
     def run(self, boxes: int) -> None:
         """Judge up to this many boxes, in batches of a few milliseconds between looks at the clock."""
-        stop, batch, cap = self.boxes + boxes, 16, self.state.cap
+        stop, batch, cap = self.boxes + min(boxes, self.best.boxes_left), 16, self.state.cap
         cap[0] = limit = min(cap[0], self.best.cost)
         while not self.closed and self.boxes < stop:
-            started = time.perf_counter()
+            started, before = time.perf_counter(), self.boxes
             advance(self.part, self.stack, self.tables, self.state, min(batch, stop - self.boxes))
+            self.best.boxes_left -= self.boxes - before
             if cap[0] < limit:
                 self.best.cost = cap[0]
             if self.best.will_do():
