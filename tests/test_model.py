@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -161,3 +162,28 @@ def test_a_model_refuses_to_explain_an_estimator_that_was_fitted_again(wrap):
         xk.shap_attributions(pickle.loads(pickle.dumps(model)), data.X[:2])  # as on a worker
     assert (model.predict(data.X) == pipeline.predict(data.X)).all()
     pd.testing.assert_frame_equal(xk.shap_attributions(copied, data.X[:2]).values, before)
+
+
+def test_the_classes_of_many_reference_rows_are_the_estimators():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(110_000, 10))
+    X[::50, 0] = np.nan
+    forest = RandomForestClassifier(4, random_state=0).fit(X[:300], random.integers(3, size=300))  # votes often tie
+    model = xk.Model(forest, X)
+    assert model.structure is not None and (model.reference_classes == forest.predict(X)).all()
+
+
+def test_an_edit_of_the_shown_reference_changes_nothing():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    model = xk.Model(lambda X: X.a > 0, X)
+    model.reference.loc[0, "a"] = 99.0
+    assert (model.encoded_reference == X.to_numpy()).all()
+
+
+def test_lime_follows_a_function_that_has_changed():
+    X, cut = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"]), [1.0]
+    model, row = xk.Model(lambda X: X.a > cut[0], X), X.iloc[[X.a.argmax()]]
+    before = xk.lime_attributions(model, row).values
+    cut[0] = 2.0
+    after = xk.lime_attributions(model, row).values
+    assert after.equals(xk.lime_attributions(xk.Model(model.estimator, X), row).values) and not after.equals(before)

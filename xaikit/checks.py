@@ -44,3 +44,7 @@ def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> f
         allowed = f"of at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number {allowed}, not {value!r}.")
     return float(value)
+
+
+def prediction_budget(max_predictions: int | None) -> int | None:
+    return None if max_predictions is None else whole_number("max_predictions", max_predictions, 10)

@@ -13,7 +13,7 @@ from pandas.api import types
 
 from xaikit.arrays import FloatArray
 from xaikit.checks import listing, plain
-from xaikit.schema import NONE_SET, Feature, Schema
+from xaikit.schema import NONE_SET, Feature, Schema, is_plain_number
 
 
 class Encoding:
@@ -44,7 +44,7 @@ class Encoding:
         dtypes = set(self.dtypes.values())
         self._all_numbers = self.numeric.all() and tuple(self.columns) == schema.names
         only = dtypes.pop() if self._all_numbers and len(dtypes) == 1 else None
-        self._block = only if _is_plain_number(only) else None
+        self._block = only if is_plain_number(only) else None
 
     def align(self, X: Any) -> pd.DataFrame:
         """Any accepted form of one or more rows, as a table with the reference columns in their order."""
@@ -63,10 +63,10 @@ class Encoding:
         return X[self.columns]
 
     def encode(self, X: Any) -> FloatArray:
-        return self.encode_by_column(self.align(X)).copy()
+        return np.ascontiguousarray(self.encode_by_column(self.align(X)))
 
     def encode_by_column(self, X: pd.DataFrame) -> FloatArray:
-        """Aligned rows, encoded with each column in one piece of memory. A table of floats may lend its own."""
+        """Aligned rows, encoded with each column in one piece of memory."""
         Z = self._cells(X)
         low, high = np.fmin.reduce(Z, initial=0), np.fmax.reduce(Z, initial=0)
         too_large = "which is too large to keep exactly in its dtype. Store the column as floats"
@@ -86,7 +86,6 @@ class Encoding:
                     name, i = self.schema.names[j], bad.argmax()
                     raise ValueError(f"Column {name!r} has {z[i]:.16g} in row {_row(X, i)}, {fault}.")
         if self.single.any():
-            Z = Z.copy(order="F")
             Z[:, self.single] = Z[:, self.single].astype(np.float32)
         return Z
 
@@ -145,9 +144,9 @@ class Encoding:
     def _cells(self, X: pd.DataFrame) -> FloatArray:
         # One conversion of the whole table is far quicker than a Series per column, when rows are few.
         cells = X.to_numpy(dtype=object) if len(X) <= 64 else None
-        if self._all_numbers and (cells is not None or all(map(_is_plain_number, X.dtypes))):
+        if self._all_numbers and (cells is not None or all(map(is_plain_number, X.dtypes))):
             with suppress(TypeError, ValueError):  # pd.NA or text, which the steps below deal with
-                return np.asfortranarray(X.to_numpy(dtype=float) if cells is None else cells, dtype=float)
+                return np.array(X.to_numpy(dtype=float) if cells is None else cells, dtype=float, order="F")
         Z = np.empty((len(X), len(self.schema)), order="F")
         for j, feature in enumerate(self.schema):
             if feature.columns:
@@ -218,10 +217,6 @@ def _encode_numbers(feature: Feature, values: Any, index: pd.Index) -> FloatArra
         i = bad.argmax()
         raise ValueError(f"Column {feature.name!r} holds numbers, but has {values[i]!r} in row {plain(index[i])!r}.")
     return numbers
-
-
-def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
 def _storage(dtype: Any) -> np.dtype:

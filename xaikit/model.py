@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _CHUNK_CELLS = 4_000_000
 # Values that stay in the processor's cache while the structure works on them.
 _CACHE_CELLS = 100_000
+# From so many reference values on, our own walk down trees saves more time than it takes to read them.
+_MANY_CELLS = 1_000_000
 
 Prepared = TypeVar("Prepared")
 
@@ -86,13 +88,16 @@ class Model:
     def has_probabilities(self) -> bool:
         return self.predictor.probabilities is not None
 
+    @property
+    def notices_refit(self) -> bool:
+        """Whether a change of the estimator is refused, so that what it once predicted still holds."""
+        return self._sample_probabilities is not None
+
     @cached_property
     def reference_classes(self) -> IntArray:
         """The position of the class that the model predicts for each reference row."""
         Z = self.encoded_reference
-        # Only our walk down trees is quicker than the estimator, and for few rows not by the time of reading them.
-        structure = self.structure if Z.size > 10 * _CACHE_CELLS else vars(self).get("structure")
-        if structure is None or not structure.of_trees:
+        if Z.size < _MANY_CELLS or self.structure is None or not self.structure.of_trees:
             return self.classify(Z)
         step = 1 + _CACHE_CELLS // Z.shape[1]
         classes = np.concatenate([self._clear_classes(Z[i : i + step]) for i in range(0, len(Z), step)])

@@ -198,6 +198,10 @@ def as_table(X: Any) -> pd.DataFrame:
     return X
 
 
+def is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
 def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
     index = pd.Index(names, tupleize_cols=False)
     if index.has_duplicates:
@@ -205,7 +209,7 @@ def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
 
 
 def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
-    if not categorical and isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+    if not categorical and is_plain_number(column.dtype):
         return _infer_number(column)
     name, present = column.name, column.dropna().infer_objects()
     if present.empty:

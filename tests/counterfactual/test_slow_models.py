@@ -38,7 +38,7 @@ def test_the_budget_holds(linear, make, budget, classes):
     X, score, _ = linear
     estimator = LogisticRegression().fit(X, pd.qcut(score, classes, labels=False))
     model = xk.Model(predict := Counting(estimator.predict_proba), X)
-    explainer, _ = make(model), model.reference_classes
+    explainer = make(model)
     for i in range(5):
         predict.rows = 0
         result = explainer.explain(X.iloc[i], max_predictions=budget)
@@ -90,6 +90,35 @@ def test_levels_rules_and_missing_values(applicants, make, method, tmp_path):
     assert explainer.explain(X.iloc[3], max_predictions=100).row.equals(results[3].row)
     xk.save_results(results, tmp_path / "plans.json")
     assert xk.load_plans(tmp_path / "plans.json", model)[0].settings["max_predictions"] == 100
+
+
+def test_a_margin_is_paid_for_out_of_the_budget(linear):
+    X, _, estimator = linear
+    ordce = xk.OrdCE(xk.Model(predict := Counting(estimator.predict_proba), X))
+    predict.rows = 0
+    assert ordce.explain(X.iloc[0], margin=0.2, max_predictions=60).found and predict.rows <= 60 + CHECKS
+
+
+def test_pertcf_looks_past_neighbours_that_need_a_fixed_feature(linear):
+    X = linear[0].iloc[:, :3]
+    schema = xk.Schema.infer(X).replace("x1", change="fixed")
+    pertcf = xk.PertCF(xk.Model(lambda X: (X.x0 > 1) & (X.x2 > 1) | (X.x1 > 1), X, schema), "uniform")
+    assert pertcf.explain([-1, 0.9, -1], max_predictions=200).order == ("x0", "x2")
+
+
+def test_labels_that_stray_from_the_probabilities_cost_at_most_twice(linear):
+    X, _, estimator = linear
+    labels = Counting(lambda X: 1 * (estimator.predict_proba(X)[:, 1] > 0.505))
+    pertcf = xk.PertCF(xk.Model((labels, probabilities := Counting(estimator.predict_proba)), X), "uniform")
+    for i in range(20):
+        labels.rows = probabilities.rows = 0
+        assert pertcf.explain(X.iloc[i], max_predictions=50, noise=0).found
+        assert labels.rows + probabilities.rows <= 100 + 2 * CHECKS
+
+
+def test_the_published_search_takes_no_budget(linear):
+    with pytest.raises(ValueError, match="refine=False"):
+        xk.PertCF(xk.Model(linear[2], linear[0])).explain(linear[0].iloc[0], refine=False, max_predictions=20)
 
 
 @both

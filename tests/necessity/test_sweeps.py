@@ -98,7 +98,7 @@ def test_later_rows_are_scored_without_a_pass_over_the_reference(monkeypatch, fa
     y = pd.qcut(X.a + X.b + X.c / 200 + rng.normal(size=606) / 3, classes, labels=False)
     estimator = make_pipeline(StandardScaler(), FAMILIES[family][0]()).fit(X, y)
     model = xk.Model(estimator, X[6:])
-    monkeypatch.setattr(unlike, "_LINEAR_KNOTS", 80)
+    monkeypatch.setattr(unlike, "_MOST_KNOTS", 80 * 3 * classes)
     assert_same_as_black_box(model, X[:6], budget=1)
     tried, of = [], flips.Flips.of
     monkeypatch.setattr(
@@ -106,6 +106,13 @@ def test_later_rows_are_scored_without_a_pass_over_the_reference(monkeypatch, fa
     )
     xk.necessity_sufficiency(model, X[:1])
     assert sum(tried) < 60
+
+
+def test_a_huge_marker_of_no_data_leaves_the_table_readable():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    X.loc[0, "a"] = -3.4e38
+    forest = RandomForestClassifier(2, random_state=1).fit(X, np.arange(100) % 2)
+    assert_same_as_black_box(xk.Model(forest, X), X[1:12], budget=1)
 
 
 def test_deep_trees_in_blocks_and_processes(monkeypatch):

@@ -48,21 +48,19 @@ def lime_attributions(
     )
 
 
-def _samples(model: Model, n_samples: int, seed: int) -> tuple[np.ndarray, FloatArray, FloatArray]:
-    """Their bins as features x samples, with a first place left for the row; the samples; and their probabilities."""
+def _samples(model: Model, n_samples: int, seed: int) -> tuple[np.ndarray, FloatArray]:
+    """Their bins (features x samples) and probabilities (classes x samples). The first place is left for the row."""
     bins, rng = model.prepared(quartile_bins), np.random.default_rng(seed)
     codes = np.array([feature.codes(rng.choice(feature.reference, n_samples - 1)) for feature in bins])
     samples = np.column_stack([b.draw(c, w, rng) for b, c, w in zip(bins, codes, model.encoding.whole, strict=True)])
-    samples = model.encoding.snap(samples)
-    return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32), samples, model.probabilities(samples)
+    outputs = model.probabilities(model.encoding.snap(samples)).T
+    return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32), np.pad(outputs, ((0, 0), (1, 0)))
 
 
 def _batched(model: Model, bins: list[Bins], n_samples: int, seed: int) -> Callable[[FloatArray, IntArray], FloatArray]:
     """The samples don't depend on the row, so one call of the model serves all rows."""
-    codes, samples, outputs = model.prepared(_samples, n_samples, seed)
-    if not np.allclose(model.probabilities(samples[:8]), outputs[:8], 0, 1e-5):  # a network that was trained further
-        outputs = model.probabilities(samples)
-    outputs = np.pad(outputs.T, ((0, 0), (1, 0)))
+    keep = model.notices_refit  # a function or a network may have changed since the last call
+    codes, outputs = model.prepared(_samples, n_samples, seed) if keep else _samples(model, n_samples, seed)
 
     def explain(Z: FloatArray, classes: IntArray) -> FloatArray:
         own_codes, own_outputs = bin_codes(bins, Z).astype(np.int32), model.probabilities(Z)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray
-from xaikit.checks import whole_number
 from xaikit.counterfactual.constraints import Constraints, changed
 from xaikit.counterfactual.result import Counterfactual
 from xaikit.model import Model
@@ -26,16 +25,16 @@ def lead(model: Model, probabilities: FloatArray, targets: IntArray) -> FloatArr
     return (own - others.max(axis=1)) / 2
 
 
+def cut_off(model: Model, target: int) -> float:
+    """The probability from which one of two classes is predicted."""
+    return 0.5 if model.threshold is None else model.threshold if target else 1 - model.threshold
+
+
 def odds_ahead(model: Model, probabilities: FloatArray, target: int, margin: float) -> FloatArray:
     """`lead` less `margin` in log-odds, in which effects come nearer to adding up. Exact in sign for two classes."""
-    cut = 0.5 if model.threshold is None else model.threshold if target else 1 - model.threshold
     own, rival = probabilities[:, target], np.delete(probabilities, target, axis=1).max(axis=1)
-    cut = min(cut + margin, 1.0)
+    cut = min(cut_off(model, target) + margin, 1.0)
     return np.log((own + 1e-12) / (rival + 1e-12)) - np.log((cut + 1e-12) / (1 - cut + 1e-12))
-
-
-def prediction_budget(max_predictions: int | None) -> int | None:
-    return None if max_predictions is None else whole_number("max_predictions", max_predictions, 10)
 
 
 def confirmed(

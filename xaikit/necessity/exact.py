@@ -58,14 +58,15 @@ def _sufficiency(model: Model, rows: FloatArray, classes: IntArray, swept: bool,
 
 def _unlike_rows(model: Model, classes: IntArray) -> Iterator[tuple[UnlikeRows, BoolArray]]:
     """One class of reference rows at a time, so that none is tried with values that only its own class asks about."""
-    known = model.prepared(_classes_present)
+    known = model.prepared(_unlike_by_class)
     for position, unlike in known.items():
         if (asking := classes != position).any():
             known[position] = unlike = unlike or UnlikeRows(model, position)
             yield unlike, asking
 
 
-def _classes_present(model: Model) -> dict[int, UnlikeRows | None]:
+def _unlike_by_class(model: Model) -> dict[int, UnlikeRows | None]:
+    """A place for each class that has reference rows, to be filled on first use."""
     return dict.fromkeys(np.flatnonzero(np.bincount(model.reference_classes)).tolist())
 
 

@@ -74,8 +74,8 @@ class Trees(NamedTuple):
     value: FloatArray  # nodes x classes
 
     def outputs(self, C: FloatArray) -> FloatArray:
-        from xaikit.structure.walk import add_leaves
+        from xaikit.structure.walk import BLOCK, add_leaves
 
         scores = np.tile(self.bias, (len(C), 1))
-        add_leaves(self, np.require(C, requirements=["C", "W"]), scores, np.empty((2, min(len(C), 256)), np.uint64))
+        add_leaves(self, np.require(C, requirements=["C", "W"]), scores, np.empty((2, min(len(C), BLOCK)), np.uint64))
         return scores

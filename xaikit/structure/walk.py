@@ -7,6 +7,8 @@ from xaikit.arrays import FloatArray
 from xaikit.compiled import inner_loop
 from xaikit.structure.forms import Trees
 
+BLOCK = 256  # rows, which stay in the cache while each tree takes its turn
+
 
 @njit(inline="always")
 def goes_left(trees: Trees, node: int, value: float) -> bool:
@@ -19,32 +21,34 @@ def goes_left(trees: Trees, node: int, value: float) -> bool:
 
 @inner_loop
 def add_leaves(trees: Trees, C: FloatArray, scores: FloatArray, walkers: np.ndarray) -> None:
-    """A block of rows stays in the cache while each tree takes its turn. `walkers` is room for their rows and nodes.
-
-    They go down a level at a time, so the processor overlaps their steps and has no branch to guess. Unsigned
-    positions spare numba's check for negative ones.
-    """
+    """`walkers` is room for the positions and nodes of a block of rows. Unsigned, they need no check for negatives."""
     rows, nodes = walkers[0], walkers[1]
-    for start in range(0, len(C), max(1, len(rows))):
-        block = C[start : start + len(rows)]
-        plain = len(trees.masks) == 0
+    for start in range(0, len(C), BLOCK):
+        block, plain = C[start : start + BLOCK], len(trees.masks) == 0
         for value in block.flat:
             plain &= not np.isnan(value)
         for root in trees.roots:
-            for k in range(len(block)):
-                rows[k], nodes[k] = k, root
-            walking = len(block) if trees.feature[root] >= 0 else 0
-            while walking:
-                still = 0
-                for place in range(walking):
-                    row = rows[place]
-                    node = nodes[row]
-                    value = block[row, np.uint64(trees.feature[node])]
-                    to_left = value <= trees.threshold[node] if plain else goes_left(trees, node, value)
-                    nodes[row] = trees.right[node] ^ (-np.int64(to_left) & (trees.left[node] ^ trees.right[node]))
-                    rows[np.uint64(still)] = row
-                    still += trees.feature[nodes[row]] >= 0
-                walking = still
+            _descend(trees, root, block, plain, rows, nodes)
             for c in range(scores.shape[1]):
                 for k in range(len(block)):
                     scores[start + k, c] += trees.value[nodes[k], c]
+
+
+@njit(inline="always")
+def _descend(trees: Trees, root: int, block: FloatArray, plain: bool, rows: np.ndarray, nodes: np.ndarray) -> None:
+    """Take all rows to their leaves a level at a time, so that their steps overlap and have no branch to guess."""
+    for k in range(len(block)):
+        rows[k], nodes[k] = k, root
+    walking = len(block) if trees.feature[root] >= 0 else 0
+    while walking:
+        still = 0
+        for place in range(walking):
+            row = rows[place]
+            node = nodes[row]
+            value = block[row, np.uint64(trees.feature[node])]
+            to_left = value <= trees.threshold[node] if plain else goes_left(trees, node, value)
+            # The left child or the right, by a mask.
+            nodes[row] = trees.right[node] ^ (-np.int64(to_left) & (trees.left[node] ^ trees.right[node]))
+            rows[np.uint64(still)] = row
+            still += trees.feature[nodes[row]] >= 0
+        walking = still

@@ -40,9 +40,7 @@ class OrdCE:
         self._constraints = Constraints(model.encoding)
         self._costs = Costs(model, aligned_effects(interactions, model.encoding), cost, ordering_weights)
         self._planner = Planner(model, self._costs)
-        # Load the compiled search now, so that no query's time limit pays for it.
-        x = model.encoded_reference[0].copy()
-        self._planner.plan(Query(x, 0, [1], self._constraints, Settings(max_changes=1), 0.0, cap=0.0))
+        self._planner.load(self._constraints)
 
     def explain(
         self,

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray
-from xaikit.checks import number, one_of, whole_number
+from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.candidates import Grids
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.counterfactual.ordce.problem import Problem, Solution, leads, make_model, make_problem
-from xaikit.counterfactual.verification import confirmed, odds_ahead, prediction_budget
+from xaikit.counterfactual.verification import confirmed, cut_off, odds_ahead
 from xaikit.model import Model
 from xaikit.predictors import is_instance
 from xaikit.structure import Structure
@@ -76,15 +76,25 @@ class Planner:
     def __init__(self, model: Model, costs: Costs) -> None:
         self.model, self.costs, self.grids = model, costs, Grids(model, costs)
 
+    def load(self, constraints: Constraints) -> None:
+        """Load the compiled search, so that no query's time limit pays for it."""
+        x = self.model.encoded_reference[0].copy()
+        if self.model.structure:
+            self.plan(Query(x, 0, [1], constraints, Settings(max_changes=1), deadline=0.0, cap=0.0))
+        elif len((candidates := self.grids.candidates(x, constraints, np.zeros(len(x), dtype=bool))).value):
+            from xaikit.counterfactual.ordce import black_box
+
+            black_box.load(make_problem(x, candidates, self.costs, constraints, 0.0, 1, ()))
+
     def plan(self, query: Query) -> Plan:
         """The cheapest plan to any of the query's targets."""
         plans: list[Plan] = []
+        parts = 1 / np.arange(1, len(query.targets) + 1)  # the likelier a target, the more of the predictions it gets
         for i, target in enumerate(query.targets):
             now = time.perf_counter()
             share = now + (query.deadline - now) / (len(query.targets) - i)
             cap = min([query.cap, *(plan.objective for plan in plans)])
-            # The likelier a target, the more of the predictions it gets: a half, a quarter, and so on.
-            budget = (query.settings.max_predictions or np.inf) / 2 ** min(i + 1, len(query.targets) - 1)
+            budget = (query.settings.max_predictions or np.inf) * parts[i] / parts.sum()
             plans.append(self._plan_to(query._replace(deadline=share, cap=cap, budget=budget), target))
             if query.any_plan and plans[-1].z is not None:
                 break
@@ -158,11 +168,11 @@ class Planner:
 
     def _needed_lead(self, structure: Structure, target: int, margin: float) -> tuple[float, bool]:
         """The lead in score that gives `margin` in probability, and whether nothing less would."""
-        classes, threshold = len(structure.offsets), self.model.threshold
+        classes = len(structure.offsets)
         if not margin or structure.link is None:
             return 0.0, True
         if classes == 2:
-            cut = 0.5 if threshold is None else threshold if target else 1 - threshold
+            cut = cut_off(self.model, target)
             return structure.gap_at(cut + margin) - structure.gap_at(cut) + 1e9 * (cut + margin > 1), True
         if structure.link == "vote":
             return 2 * margin, True
@@ -172,9 +182,6 @@ class Planner:
     def _by_asking(self, query: Query, target: int, problem: Problem) -> Plan:
         from xaikit.counterfactual.ordce import black_box
 
-        if query.cap == 0:  # no plan is that cheap, so the caller only wants the code loaded
-            black_box.load(problem)
-            return Plan(target, lower_bound=0.0, proved=False)
         model, margin = self.model, query.settings.margin
 
         def odds(plans: IntArray) -> FloatArray:
@@ -183,12 +190,16 @@ class Planner:
         def confirms(plans: IntArray) -> BoolArray:
             return self._confirmed(query, _apply(query.x, problem, plans), target)
 
-        def examples() -> FloatArray:
-            rows = model.reference_of(target)
+        def examples(most: int | None) -> FloatArray:
+            if most is None:
+                rows = model.reference_of(target)
+            else:
+                rows = model.encoded_reference[np.linspace(0, len(model.reference) - 1, most).astype(np.intp)]
+                rows = rows[model.classify(rows) == target]
             gaps = np.where(self.costs.categorical, rows != query.x, np.abs(rows - query.x) * self.costs.weights)
             return rows[np.argsort(np.nansum(gaps, axis=1), kind="stable")[:50]]
 
-        inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, query.budget)
+        inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, query.budget, 2 if margin else 1)
         return self._plan_from(query, target, problem, black_box.solve(inquiry, examples))
 
     def _confirmed(self, query: Query, Z: FloatArray, target: int) -> BoolArray:

@@ -170,8 +170,10 @@ class PertCF:
     def _solve(self, queries: dict[int, Query], settings: Settings) -> dict[int, Answer]:
         """The answers that the estimator confirms. A query whose answer it rejects is searched again on its word."""
         accepted: dict[int, Answer] = {}
+        budget = settings.max_predictions if self._judge.structure is None else None
         for judge in (self._judge, Judge(self.model)):
-            outcomes = judge.run([self._search(query, settings) for query in queries.values()], settings.margin)
+            searches = [self._search(query, settings, budget) for query in queries.values()]
+            outcomes = judge.run(searches, settings.margin)
             answers = {i: answer for i, answer in zip(queries, outcomes, strict=True) if answer is not None}
             if not answers:
                 break
@@ -180,19 +182,19 @@ class PertCF:
             valid = confirmed(self.model, self._space.constraints, X, Z, targets, settings.margin)
             accepted |= {i: answers[i] for i, holds in zip(answers, valid, strict=True) if holds}
             queries = {i: queries[i] for i in answers if i not in accepted}
+            budget = budget and budget // 2  # the estimator's word takes two predictions a row
         return accepted
 
-    def _search(self, query: Query, settings: Settings) -> Search:
+    def _search(self, query: Query, settings: Settings, budget: int | None) -> Search:
         if not settings.refine and (answer := (yield from published_search(self._space, query, settings))):
             return answer
         # These load numba.
         from xaikit.counterfactual.pertcf.frugal import frugal_search
         from xaikit.counterfactual.pertcf.refined import refined_search
 
-        if settings.max_predictions and self._judge.structure is None:
-            answer = yield from frugal_search(self._space, query, settings, settings.max_predictions)
-        else:
-            answer = yield from refined_search(self._space, query, settings)
+        if budget:
+            return (yield from frugal_search(self._space, query, settings, budget))
+        answer = yield from refined_search(self._space, query, settings)
         if answer is None or settings.refine:
             return answer
         return answer._replace(note="No reference row could serve as neighbour, so the refined search found this.")

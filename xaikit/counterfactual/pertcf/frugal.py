@@ -1,7 +1,7 @@
 """The search for a slow model, within a budget of predictions.
 
 It tries the single changes that the reference rows suggest, adds up the best until the class turns, and takes back
-what it can. A neighbour stands by in case no such sum turns the class. Probes with noise would cost too much, so it
+what it can. Neighbours stand by in case no such sum turns the class. Probes with noise would cost too much, so it
 leaves room for noise by going a little past the boundary.
 """
 
@@ -15,14 +15,15 @@ from xaikit.counterfactual.pertcf.ladders import build_ladders, rungs_of
 from xaikit.counterfactual.pertcf.moves import greedy_walk, rank_moves
 from xaikit.counterfactual.pertcf.pool import admit, new_pool, record, rows_of
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
-from xaikit.counterfactual.pertcf.suggestions import suggested_changes
+from xaikit.counterfactual.pertcf.suggestions import far_points, suggested_changes
 
-_NEIGHBOURS = 10
-_SINGLES = 0.4  # of the budget
+_NEIGHBOURS, _FAR_POINTS = 10, 1024
+_SINGLES, _WALK = 0.4, 0.75  # the shares of the budget that may be spent when these stages end
 _ROOM = 1.5  # noise widths past the boundary
-_MOST_POINTS = 20_000
+_MOST_POINTS = 20_000  # more than the search has a use for
 
-Asking = Generator[FloatArray, Verdict, int]  # gives the place of a hit in the pool, or -1
+Stage = Generator[FloatArray, Verdict, None]
+Asking = Generator[FloatArray, Verdict, int | None]  # gives the place of a hit in the pool
 
 
 def frugal_search(space: Space, query: Query, settings: Settings, budget: int) -> Search:
@@ -32,57 +33,71 @@ def frugal_search(space: Space, query: Query, settings: Settings, budget: int) -
 
 class _Frugal:
     def __init__(self, space: Space, query: Query, settings: Settings, budget: int) -> None:
-        self.space, self.query = space, query
+        self.space, self.query, self.budget = space, query, budget
         self.neighbours = space.project(query, space.neighbours(query, _NEIGHBOURS)[0])
         self.ladders = build_ladders(space, query, self.neighbours, settings.change_cost)
         self.pool, self.merit = new_pool(budget, len(query.x)), np.zeros(len(query.x))
         self.room = _ROOM * settings.noise * np.abs(space.probes).max(axis=0)
-        self.limit = 0  # the predictions that the search may have spent by the end of its present stage
+        self.spendable = budget - 1  # the last prediction is for making that room
 
     def run(self) -> Search:
-        pool, ladders, budget = self.pool, self.ladders, len(self.pool.points)
-        self.limit = int(_SINGLES * budget) + 1
+        pool = self.pool
+        yield from self._walk()
+        yield from self._look_further()
+        if not len(hits := self._hits()):
+            return None
+        # A hit that overshoots by far will shrink by far.
+        share = pool.odds[0] / np.minimum(pool.odds[0] - pool.odds[hits], -1e-9)
+        ends = []
+        for hit in hits[np.argsort(pool.cost[hits] * share.clip(0.1, 1), kind="stable")]:
+            shrunk = yield from self._shrink(hit)
+            ends.append((hit, shrunk))
+        start, best = min(ends, key=lambda pair: pool.cost[pair[1]])
+        roomy = yield from self._ask(self._with_room(pool.points[best]), self.budget)
+        best = best if roomy is None else roomy
+        path = rows_of(self.ladders.values, pool.points[[start, best]])
+        return Answer(path[-1], int(pool.reached[best]), path)
+
+    def _walk(self) -> Stage:
+        """Try single changes, then sums of the best, in growing strides, until one hits."""
+        ladders, limit = self.ladders, int(_SINGLES * self.budget) + 1
         features, rungs = suggested_changes(self.space, self.query, ladders)
-        self._admit(ladders.home)
-        tried = [j for j, rung in zip(features, rungs, strict=True) if self._admit(_with(ladders.home, j, rung), j)]
+        self._admit(ladders.home, limit)
+        tried = [j for j, r in zip(features, rungs, strict=True) if self._admit(_with(ladders.home, j, r), limit, j)]
         yield from self._judge(0)
-        moves = rank_moves(pool, np.array(tried, dtype=np.int64), 1 + np.arange(len(tried)))
+        moves = rank_moves(self.pool, np.array(tried, dtype=np.int64), 1 + np.arange(len(tried)))
         # What a feature did for the odds says how much it matters; failing that, how early it was suggested.
         self.merit[features[::-1]] = 1e-9 * np.arange(len(features))
         np.maximum.at(self.merit, moves.features, moves.gains / (moves.costs + 1e-12))
-
-        # The walk starts at a single change that was tried. Its strides grow, and the last lands on its end.
-        self.limit = int(0.75 * budget)
-        walk, place = greedy_walk(ladders, moves), 1
-        while place < 2 * len(walk) and (yield from self._ask(walk[min(place, len(walk) - 1)])) < 0:
+        walk, place, hit = greedy_walk(ladders, moves), 1, None
+        while hit is None and place < 2 * len(walk):
+            hit = yield from self._ask(walk[min(place, len(walk) - 1)], int(_WALK * self.budget))
             place += 1 + place // 3
-        self.limit = budget - 1
-        for neighbour in rungs_of(ladders, self.neighbours):
-            if not len(self._hits()):
-                yield from self._ask(neighbour)
-        if not len(hits := self._hits()):
-            return None
 
-        # A hit that overshoots by far will shrink by far.
-        share = pool.odds[0] / np.minimum(pool.odds[0] - pool.odds[hits], -1e-9)
-        ends = {}
-        for hit in hits[np.argsort(pool.cost[hits] * share.clip(0.1, 1), kind="stable")]:
-            ends[(yield from self._shrink(hit))] = hit
-        best = min(ends, key=lambda place: pool.cost[place])
-        self.limit = budget
-        roomy = yield from self._ask(self._with_room(pool.points[best]))
-        path = rows_of(ladders.values, pool.points[[ends[best], best if roomy < 0 else roomy]])
-        return Answer(path[-1], int(pool.reached[best if roomy < 0 else roomy]), path)
+    def _look_further(self) -> Stage:
+        """Until there is a hit, try neighbours and random points in turn, in growing groups."""
+        if len(self._hits()):
+            return
+        neighbours, scattered = far_points(self.space, self.query, self.ladders, _FAR_POINTS)
+        points = np.vstack([neighbours, scattered])
+        turns = np.concatenate([np.arange(len(neighbours)), 2 + np.arange(len(scattered))])
+        waiting, size = list(points[np.argsort(turns, kind="stable")]), 1
+        while waiting and self.pool.size[0] < self.spendable and not len(self._hits()):
+            first, group, waiting = int(self.pool.size[0]), waiting[:size], waiting[size:]
+            for point in group:
+                self._admit(point, self.spendable)
+            yield from self._judge(first)
+            size += 1 + size // 4
 
-    def _shrink(self, hit: int) -> Asking:
+    def _shrink(self, hit: int) -> Generator[FloatArray, Verdict, int]:
         """Return the features of least merit, many at a time at first. Then bisect what is left of each number."""
-        ladders, points = self.ladders, self.pool.points
+        ladders, points, cost = self.ladders, self.pool.points, self.pool.cost
         away = [j for j in np.argsort(self.merit, kind="stable") if points[hit, j] != ladders.home[j]]
         size, kept = max(1, len(away) // 2), []
         while away:
-            group = away[:size]
-            found = yield from self._ask(_with(points[hit], group, ladders.home[group]), cap=self.pool.cost[hit])
-            if found >= 0:
+            returned = _with(points[hit], away[:size], ladders.home[away[:size]])
+            found = yield from self._ask(returned, self.spendable, cap=cost[hit])
+            if found is not None:
                 hit, away = found, away[size:]
             elif size == 1:
                 kept.append(away.pop(0))
@@ -91,8 +106,8 @@ class _Frugal:
             values, miss = ladders.values[j], ladders.home[j]
             while abs(points[hit, j] - miss) > 1 and abs(values[points[hit, j]] - values[miss]) > self.room[j]:
                 middle = (points[hit, j] + miss) // 2
-                found = yield from self._ask(_with(points[hit], j, middle), j, self.pool.cost[hit])
-                hit, miss = (found, miss) if found >= 0 else (hit, middle)
+                found = yield from self._ask(_with(points[hit], j, middle), self.spendable, j, cost[hit])
+                hit, miss = (hit, middle) if found is None else (found, miss)
         return hit
 
     def _with_room(self, point: IntArray) -> IntArray:
@@ -104,24 +119,26 @@ class _Frugal:
     def _hits(self) -> IntArray:
         return np.flatnonzero(self.pool.reached[: self.pool.size[0]] >= 0)
 
-    def _admit(self, point: IntArray, moved: int = -1, cap: float = np.inf) -> bool:
+    def _admit(self, point: IntArray, limit: int, moved: int = -1, cap: float = np.inf) -> bool:
+        """Whether the point joined the pool: it is new, keeps the rules below `cap`, and is within `limit` points."""
         size = self.pool.size[0]
-        if size < self.limit:
+        if size < limit:
             admit(self.ladders, self.pool, point[None].copy(), np.full(1, moved), cap)
         return bool(self.pool.size[0] > size)
 
-    def _judge(self, first: int) -> Generator[FloatArray, Verdict, None]:
-        verdict = yield rows_of(self.ladders.values, self.pool.points[first : self.pool.size[0]])
-        record(self.ladders, self.pool, verdict.probabilities, verdict.reached)
+    def _judge(self, first: int) -> Stage:
+        if first < self.pool.size[0]:
+            verdict = yield rows_of(self.ladders.values, self.pool.points[first : self.pool.size[0]])
+            record(self.ladders, self.pool, verdict.probabilities, verdict.reached)
 
-    def _ask(self, point: IntArray, moved: int = -1, cap: float = np.inf) -> Asking:
-        """A point counts as a miss if the budget is spent, or if its rules can't be mended at a cost below `cap`."""
-        pool = self.pool
-        if self._admit(point, moved, cap):
-            yield from self._judge(place := pool.size[0] - 1)
-        else:
-            place = next(iter(np.flatnonzero((pool.points[: pool.size[0]] == point).all(axis=1))), -1)
-        return int(place) if place >= 0 and pool.reached[place] >= 0 else -1
+    def _ask(self, point: IntArray, limit: int, moved: int = -1, cap: float = np.inf) -> Asking:
+        """A point that can't join the pool is a miss, unless it is there already as a hit."""
+        pool, size = self.pool, int(self.pool.size[0])
+        if self._admit(point, limit, moved, cap):
+            yield from self._judge(size)
+            return size if pool.reached[size] >= 0 else None
+        hits = self._hits()
+        return next(iter(hits[(pool.points[hits] == point).all(axis=1)].tolist()), None)
 
 
 def _with(point: IntArray, features: int | list[int], rungs: int | IntArray) -> IntArray:

@@ -55,10 +55,11 @@ def admit(ladders: Ladders, pool: Pool, points: IntArray, moved: IntArray, cap: 
             cost = min(cost, total)
         if cost >= cap:
             continue
+        # A point is known by its changes. Their hash's high bits, scaled to the table, give its slot.
         for j in away[:count]:
             key = (key + (point[j] << 20) + j) * 6364136223846793005 + 1442695040888963407
-            key ^= key >> 29 & 0xFFFFFFFF
-        slot = (key >> 32 & 0x7FFFFFFF) * len(keys) >> 31
+            key ^= (key >> 29) & 0xFFFFFFFF
+        slot = (((key >> 32) & 0x7FFFFFFF) * len(keys)) >> 31
         while keys[slot] and keys[slot] != key:
             slot = slot + 1 if slot + 1 < len(keys) else 0
         if not keys[slot]:

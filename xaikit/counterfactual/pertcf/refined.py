@@ -14,6 +14,7 @@ from xaikit.counterfactual.pertcf.ladders import build_ladders, rungs_of
 from xaikit.counterfactual.pertcf.moves import expand, greedy_walk, rank_moves, scan
 from xaikit.counterfactual.pertcf.pool import admit, best_per_band, cheapest_hits, new_pool, record, rows_of
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
+from xaikit.counterfactual.pertcf.suggestions import far_points
 
 _NEIGHBOURS = 10
 _HITS, _MISSES, _PROBED = 2, 4, 8  # points that a round makes cheaper, extends, and probes with noise
@@ -110,15 +111,10 @@ class _Refinement:
                 self.total, self.cap = total, total - (pool.cost[best] - fees) / self.settings.coef**2
 
     def _look_everywhere(self) -> None:
-        """Add a fine scan of single changes, more neighbours, and random points that change few or many features."""
-        ladders, space = self.ladders, self.space
-        scan(ladders, self.pool, self.fine_stride)
-        self._add(space.project(self.query, space.neighbours(self.query, _SAMPLE)[0]))
-        rng, shape = np.random.default_rng(space.seed), (_SAMPLE, len(ladders.home))
-        # A third of the draws land on an end of the ladder, where a monotone model is most extreme.
-        rungs = np.clip(rng.uniform(-0.25, 1.25, shape) * ladders.sizes, 0, ladders.sizes - 1).astype(np.int64)
-        points = np.where(rng.random(shape) < rng.uniform(0, 1.5, (_SAMPLE, 1)), rungs, ladders.home)
-        admit(ladders, self.pool, points, np.full(_SAMPLE, -1), np.inf)
+        """Add a fine scan of single changes, more neighbours, and random points."""
+        scan(self.ladders, self.pool, self.fine_stride)
+        points = np.vstack(far_points(self.space, self.query, self.ladders, _SAMPLE))
+        admit(self.ladders, self.pool, points, np.full(len(points), -1), np.inf)
 
     def _answer(self) -> Answer | None:
         pool, answers, note = self.pool, self.answers, ""

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_columns
-from xaikit.checks import number, one_of, whole_number
+from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.pertcf.distance import Distance
-from xaikit.counterfactual.verification import prediction_budget
 from xaikit.model import Model
 
 _GRID_STEPS = 200  # at least this many over a number's range
@@ -38,6 +37,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         one_of("refine", self.refine, [True, False])
+        if self.max_predictions is not None and not self.refine:
+            raise ValueError("max_predictions chooses a search of its own, so it can't be combined with refine=False.")
         # Plain types, since they are saved with the answer and each new type would compile the kernels again.
         vars(self).update(
             coef=number("coef", self.coef, 1),

@@ -1,9 +1,9 @@
-"""Which single changes are worth a prediction, going by how the target's reference rows differ from the others."""
+"""Points that are worth a prediction before the model has said anything, going by the reference rows."""
 
 import numpy as np
 
 from xaikit.arrays import IntArray
-from xaikit.counterfactual.pertcf.ladders import Ladders
+from xaikit.counterfactual.pertcf.ladders import Ladders, rungs_of
 from xaikit.counterfactual.pertcf.space import Query, Space
 
 # How far a number moves, as a share of the way to the far end of its reference values, and how promising that is.
@@ -12,7 +12,7 @@ _STEPS = ((0.7, 1.0), (0.3, 0.3), (-0.7, 0.2), (1.0, 0.1), (0.12, 0.08), (-0.3, 
 
 
 def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[IntArray, IntArray]:
-    """Their features and rungs, the most promising first."""
+    """Features and rungs of single changes, first those in which the target's reference rows stand out most."""
     found = []
     wanted = np.isin(space.sample_classes, query.targets)
     contrast = (wanted - wanted.mean()) / max(wanted.std(), 1e-9) / len(wanted)
@@ -37,3 +37,12 @@ def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[Int
     found.sort(key=lambda change: -change[0])
     features, rungs = np.array([change[1:] for change in found], dtype=np.int64).reshape(-1, 2).T
     return features, rungs
+
+
+def far_points(space: Space, query: Query, ladders: Ladders, count: int) -> tuple[IntArray, IntArray]:
+    """For when nothing nearby hits: `count` neighbours, and as many random points that change few or many features."""
+    neighbours = rungs_of(ladders, space.project(query, space.neighbours(query, count)[0]))
+    rng, shape = np.random.default_rng(space.seed), (count, len(ladders.home))
+    # A third of the draws land on an end of the ladder, where a monotone model is most extreme.
+    rungs = np.clip(rng.uniform(-0.25, 1.25, shape) * ladders.sizes, 0, ladders.sizes - 1).astype(np.int64)
+    return neighbours, np.where(rng.random(shape) < rng.uniform(0, 1.5, (count, 1)), rungs, ladders.home)

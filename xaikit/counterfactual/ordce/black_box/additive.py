@@ -37,8 +37,15 @@ def load(problem: Problem) -> None:
 
 def _additive(problem: Problem, effects: FloatArray) -> Problem:
     """With a model of one layer, in which each candidate has a direction of its own."""
-    count, no_more = len(effects), (np.zeros((0, 0, 1)), np.zeros((0, 0)))
-    layers = Layers(np.zeros(1), effects[:, None].copy(), np.arange(count), np.ones(count), np.array([1]), *no_more)
+    layers = Layers(
+        start=np.zeros(1),
+        directions=effects[:, None].copy(),
+        row=np.arange(len(effects)),
+        amount=np.ones(len(effects)),
+        widths=np.array([1]),
+        weights=np.zeros((0, 0, 1)),
+        biases=np.zeros((0, 0)),
+    )
     return problem._replace(layers=layers, need=np.ones(1))
 
 
@@ -48,15 +55,17 @@ def _probes(inquiry: Inquiry, centre: list[int]) -> IntArray:
     starts, lengths, ordered = candidates.start[:-1], np.diff(candidates.start), candidates.sign != 0
     own = np.array(centre, dtype=np.int64)
     first, last = starts[candidates.move[own]], candidates.start[candidates.move[own] + 1] - 1
-    parts = [own, (first + own) // 2, np.minimum(own + 1 + (own - first) // 3, last)]
+    around_centre = [own, (first + own) // 2, np.minimum(own + 1 + (own - first) // 3, last)]
+    numbers = []
     for share in _PROBES:
         # A probe says nothing new if the one before it already costs more than the best plan.
         before = max((other for other in _PROBES if other < share), default=0)
         useful = ordered & (floor[starts + (before * lengths).astype(np.int64)] < inquiry.cheapest)
-        parts.append((starts + np.ceil(share * lengths).astype(np.int64) - 1)[useful])
+        numbers.append((starts + np.ceil(share * lengths).astype(np.int64) - 1)[useful])
     levels = np.flatnonzero(~ordered[candidates.move] & (floor < inquiry.cheapest))
-    parts.insert(4, levels[np.argsort(levels - starts[candidates.move[levels]], kind="stable")])
-    probes = np.array(list(dict.fromkeys(np.concatenate(parts).tolist())), dtype=np.int64)
+    levels = levels[np.argsort(levels - starts[candidates.move[levels]], kind="stable")]  # the features take turns
+    probes = np.concatenate([*around_centre, numbers[0], levels, *numbers[1:]])
+    probes = np.array(list(dict.fromkeys(probes.tolist())), dtype=np.int64)
     return probes[: int(min(len(probes), max(inquiry.budget - 2 * _TRIES - len(centre), inquiry.budget / 2)))]
 
 
@@ -82,9 +91,10 @@ def _solve(inquiry: Inquiry, centre: list[int], effects: FloatArray) -> list[int
     problem = _additive(inquiry.problem, effects)
     strongest = np.zeros(len(problem.prices.strongest))
     np.maximum.at(strongest, problem.candidates.feature[problem.candidates.move], effects)
-    reach = 0.999 * np.sort(strongest)[-problem.limits.max_changes :].sum()
+    reach = 0.999 * np.sort(strongest)[-problem.limits.max_changes :].sum()  # just short of the most that a plan does
     at_start, at_centre = inquiry.ask(inquiry.padded([[], centre]))[0]
-    need, refused, accepted, last = max(effects[centre].sum() - at_centre, 1e-3), 0.0, np.inf, None
+    need, last = max(effects[centre].sum() - at_centre, 1e-3), None
+    refused, accepted = 0.0, np.inf  # the sums between which the boundary lies
     for _ in range(_TRIES):
         need = min(need, reach)
         if not need > refused or not inquiry.is_open:
@@ -97,7 +107,7 @@ def _solve(inquiry: Inquiry, centre: list[int], effects: FloatArray) -> list[int
         (odds,), (valid,) = inquiry.ask(inquiry.padded([steps]), doubt=np.inf)
         last, total = steps, effects[steps].sum()
         refused, accepted = (refused, need) if valid else (total, accepted)
-        # Take the model's response to be in proportion, if that lies between what it has refused and accepted.
+        # Take the model's response to be in proportion, and aim a little beyond. Failing that, bisect or step up.
         need = total * (at_start / (at_start - odds) if odds > at_start else 2) * (0.99 if valid else 1.03)
         if not refused < need < accepted:
             need = (refused + accepted) / 2 if accepted < np.inf else 1.3 * refused

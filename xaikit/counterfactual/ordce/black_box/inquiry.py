@@ -20,6 +20,7 @@ class Inquiry:
     confirms: Callable[[IntArray], BoolArray]
     deadline: float
     budget: float  # the rows that may still be predicted
+    rows_to_confirm: int  # per plan
     best: list[int] | None = None  # the cheapest confirmed plan, in its order
     cheapest: float = np.inf
     _heard: dict[bytes, float] = field(default_factory=dict)
@@ -44,15 +45,16 @@ class Inquiry:
         """
         keys = _keys(plans)
         new = list({key: i for i, key in enumerate(keys) if key not in self._heard}.values())
-        if new := new[: int(min(len(new), max(self.budget - 1, 0)))]:
+        if new := new[: int(min(len(new), max(self.budget - self.rows_to_confirm, 0)))]:
             self.budget -= len(new)
             self._heard.update(zip([keys[i] for i in new], self.odds(plans[new]).tolist(), strict=True))
         odds = np.array([self._heard.get(key, np.nan) for key in keys])
-        lawful, unjudged = self._lawful(plans), np.array([key not in self._verdicts for key in keys], dtype=bool)
+        lawful, unjudged = self._keeps_rules(plans), np.array([key not in self._verdicts for key in keys], dtype=bool)
         self._confirm(plans[lawful & unjudged & (odds >= -doubt)])
-        return odds, lawful & np.array([self._verdicts.get(*pair) for pair in zip(keys, odds >= 0, strict=True)], bool)
+        seems_valid = [self._verdicts.get(key, own >= 0) for key, own in zip(keys, odds, strict=True)]
+        return odds, lawful & np.array(seems_valid, dtype=bool)
 
-    def allowed(self, plans: IntArray) -> BoolArray:
+    def well_formed(self, plans: IntArray) -> BoolArray:
         """Whether each plan has a step, not too many, none twice for a feature, and no forbidden set."""
         features, limits = np.sort(self.features(plans)), self.problem.limits
         allowed = (features[:, -1] >= 0) & ((features >= 0).sum(axis=1) <= limits.max_changes)
@@ -65,28 +67,33 @@ class Inquiry:
         candidates = self.problem.candidates
         return np.where(plans >= 0, candidates.feature[candidates.move[plans]], -1)
 
-    def _lawful(self, plans: IntArray) -> BoolArray:
-        """Whether each plan keeps the rules. One that doesn't may still lead to one that does."""
+    def _keeps_rules(self, plans: IntArray) -> BoolArray:
+        """A plan that breaks a rule may still lead to one that does."""
         limits, shifts = self.problem.limits, np.where(plans >= 0, self.problem.candidates.shift[plans], 0)
         used = (limits.coefficients[:, self.features(plans)] * shifts).sum(axis=2)
         return np.asarray((limits.slack >= used.T).all(axis=1))
 
     def _confirm(self, plans: IntArray) -> None:
-        plans = np.sort(plans[self.allowed(plans)])[:, ::-1][:, : self.problem.limits.max_changes]
+        plans = canonical(plans[self.well_formed(plans)])[:, : self.problem.limits.max_changes]
         plans, costs = price(self.problem, plans)
         waiting, size = np.argsort(costs, kind="stable"), 1
         # The cheapest usually holds, so the groups start small.
-        while len(waiting := waiting[costs[waiting] < self.cheapest]) and self.budget >= 1:
-            asked, waiting = np.split(waiting, [int(min(size, self.budget))])
+        while len(waiting := waiting[costs[waiting] < self.cheapest]) and self.budget >= self.rows_to_confirm:
+            asked, waiting = np.split(waiting, [int(min(size, self.budget / self.rows_to_confirm))])
             valid, size = self.confirms(plans[asked]), 16 * size
-            self.budget -= len(asked)
+            self.budget -= self.rows_to_confirm * len(asked)
             self._verdicts.update(zip(_keys(plans[asked]), valid.tolist(), strict=True))
             if valid.any():
                 winner = asked[valid.argmax()]
                 self.best, self.cheapest = plans[winner][plans[winner] >= 0].tolist(), costs[winner]
 
 
+def canonical(plans: IntArray) -> IntArray:
+    """Each plan's steps in one fixed order, with the padding last."""
+    return np.sort(plans)[:, ::-1]
+
+
 def _keys(plans: IntArray) -> list[bytes]:
-    """The same for a plan in any order, and with any padding."""
-    ordered = np.ascontiguousarray(np.sort(plans + 1)[:, ::-1])
+    """The same for a plan in any order, and with any padding, which becomes the zeros that bytes drop at their end."""
+    ordered = np.ascontiguousarray(canonical(plans) + 1)
     return list(ordered.view(f"S{ordered.itemsize * ordered.shape[1]}").ravel().tolist())

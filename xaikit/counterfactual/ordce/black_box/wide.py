@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from xaikit.arrays import FloatArray, IntArray
-from xaikit.counterfactual.ordce.black_box.inquiry import Inquiry
+from xaikit.counterfactual.ordce.black_box.inquiry import Inquiry, canonical
 from xaikit.counterfactual.ordce.problem import Problem
 from xaikit.counterfactual.ordce.search import price
 
@@ -32,7 +32,7 @@ def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
         plans = np.vstack([plans, _neighbours(problem, inquiry.padded([inquiry.best])[0, :-1], coarse)])
     asked = 0
     for _ in range(_ROUNDS):
-        plans = np.unique(np.sort(plans[inquiry.allowed(plans)])[:, ::-1], axis=0)
+        plans = np.unique(canonical(plans[inquiry.well_formed(plans)]), axis=0)
         plans, costs = price(problem, plans)
         cheapest = inquiry.cheapest
         new = random.permutation(np.flatnonzero(inquiry.is_new(plans) & (costs < 1.2 * cheapest)))
