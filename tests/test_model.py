@@ -173,11 +173,15 @@ def test_the_classes_of_many_reference_rows_are_the_estimators():
     assert model.structure is not None and (model.reference_classes == forest.predict(X)).all()
 
 
-def test_an_edit_of_the_shown_reference_changes_nothing():
+def test_no_edit_reaches_the_reference_rows():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
     model = xk.Model(lambda X: X.a > 0, X)
-    model.reference.loc[0, "a"] = 99.0
-    assert (model.encoded_reference == X.to_numpy()).all()
+    before = X.to_numpy(copy=True)
+    with pytest.raises(ValueError, match="read-only"):
+        model.reference.loc[0, "a"] = 99.0
+    StandardScaler(copy=False).fit_transform(model.reference)
+    X.loc[0, "a"] = 99.0
+    assert (model.encoded_reference == before).all() and (model.reference == before).all(axis=None)
 
 
 def test_lime_follows_a_function_that_has_changed():

@@ -45,6 +45,7 @@ class Encoding:
         self._all_numbers = self.numeric.all() and tuple(self.columns) == schema.names
         only = dtypes.pop() if self._all_numbers and len(dtypes) == 1 else None
         self._block = only if is_plain_number(only) else None
+        self.changes_nothing = self._block is not None and self._block == np.float64
 
     def align(self, X: Any) -> pd.DataFrame:
         """Any accepted form of one or more rows, as a table with the reference columns in their order."""

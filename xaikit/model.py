@@ -55,13 +55,17 @@ class Model:
         self.outcome = outcome
         self._prepared: dict[Callable[..., Any], tuple[Any, Any]] = {}
         self.from_array = not isinstance(X, pd.DataFrame)
-        self.reference = as_table(X).copy()
-        if self.from_array and schema is not None and len(schema.columns) == self.reference.shape[1]:
-            self.reference.columns = list(schema.columns)
-        self.schema = Schema.infer(self.reference) if schema is None else schema
-        self.encoding = Encoding(self.schema, self.reference, number_codes(estimator, self.reference, self.from_array))
-        self.encoded_reference = self.encoding.encode_by_column(self.reference)
+        table = as_table(X)
+        if self.from_array and schema is not None and len(schema.columns) == table.shape[1]:
+            table.columns = list(schema.columns)
+        self.schema = Schema.infer(table) if schema is None else schema
+        self.encoding = Encoding(self.schema, table, number_codes(estimator, table, self.from_array))
+        self.encoded_reference = self.encoding.encode_by_column(table)
         self.encoded_reference.flags.writeable = False
+        if self.encoding.changes_nothing:  # one read-only copy serves as both
+            self.reference = pd.DataFrame(self.encoded_reference, table.index, table.columns, copy=False)
+        else:
+            self.reference = table.copy()
         self.threshold = None if threshold is None else number("threshold", threshold, 0, 1)
 
         self.classes, self.class_names, self._returned = self._naming_missing(

@@ -49,7 +49,7 @@ def explore_pertcf(
     def view(coef: float, num_iter: int, row: int, target: Any) -> list[Any]:
         x = X.iloc[[row]]
         refined = explainer.explain(x, target, coef, num_iter, **settings)
-        as_published = settings | {"refine": False, "max_predictions": None}
+        as_published: dict[str, Any] = settings | {"refine": False, "max_predictions": None}
         published = explainer.explain(x, refined.target, coef, num_iter, **as_published)
         return ["Refined answer", refined, picture(row, published, refined), "Published algorithm's answer", published]
 

@@ -38,7 +38,7 @@ def values_in(columns: list[FloatArray]) -> Values:
     counts, starts = list(map(len, firsts)), np.cumsum([0, *map(len, columns)])
     return Values(
         np.concatenate([cells[first] for cells, first in zip(columns, firsts, strict=True)]),
-        np.arange(len(columns), dtype=np.int32).repeat(counts),
+        np.arange(len(columns), dtype=np.min_scalar_type(len(columns))).repeat(counts),
         np.concatenate([*(start + first for start, first in zip(starts, firsts, strict=False)), starts[-1:]]),
         np.cumsum([0, *counts]),
     )

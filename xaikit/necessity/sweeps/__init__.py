@@ -27,7 +27,10 @@ def sweep_for(structure: Structure, values: Values) -> Callable[[FloatArray, Int
     codes = [structure.code(j, values.value[start:stop]) for j, (start, stop) in enumerate(pairwise(values.offsets))]
     ordered = values.offsets[1:] - np.isnan(values.value[values.offsets[1:] - 1])
     ordered[list(structure.listed)] = values.offsets[list(structure.listed)]
-    axes, form = Axes(np.concatenate(codes), values.offsets, ordered), structure.form
+    axes, form = (
+        Axes(np.concatenate(codes) if structure.listed else values.value, values.offsets, ordered),
+        structure.form,
+    )
     if isinstance(form, Linear):
         return linear_sweep(structure, form, axes)
     assert isinstance(form, Trees)
