@@ -21,9 +21,10 @@ class Effects(NamedTuple):
 
 def linear_sweep(structure: Structure, form: Linear, axes: Axes) -> Callable[[FloatArray, IntArray], Runs]:
     # A number's effect is a product. Only the values without an order, levels and missing, are listed.
-    unordered = [form.effects(j, axes.code[start : axes.offsets[j + 1]]) for j, start in enumerate(axes.ordered)]
-    shifts = np.cumsum([0, *map(len, unordered[:-1])]) - axes.ordered
-    return partial(_sweep, structure, form, axes, Effects(form.slopes, np.concatenate(unordered), shifts))
+    starts, stops = axes.ordered, axes.offsets[1:]
+    unordered = [form.effects(j, axes.code[starts[j] : stops[j]]) for j in np.flatnonzero(starts < stops).tolist()]
+    effects = Effects(form.slopes, np.vstack([form.slopes[:0], *unordered]), (stops - starts).cumsum() - stops)
+    return partial(_sweep, structure, form, axes, effects)
 
 
 def _sweep(
