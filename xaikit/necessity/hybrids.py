@@ -52,8 +52,7 @@ def shuffled_donors(model: Model, seed: int) -> Donors:
     rows, place = np.empty((len(order), len(model.schema) + 1)), np.empty_like(order)
     place[order] = np.arange(len(order))
     rows[place, :-1], rows[place, -1] = model.encoded_reference, model.reference_classes
-    repeats = _repeats(rows, np.ones(rows.shape, np.int32))
-    return Donors(order, rows, repeats, row_hashes(rows, rows.shape[1] - 1))
+    return Donors(order, rows, _repeats(rows), row_hashes(rows, rows.shape[1] - 1))
 
 
 def queries_by_content(rows: FloatArray, classes: IntArray) -> Queries:
@@ -119,7 +118,8 @@ def _same(a: float, b: float) -> bool:
 
 
 @compiled
-def _repeats(rows: FloatArray, repeats: np.ndarray) -> np.ndarray:
+def _repeats(rows: FloatArray) -> np.ndarray:
+    repeats = np.ones(rows.shape, np.int32)
     for i in range(len(rows) - 2, -1, -1):
         for j in range(rows.shape[1]):
             if _same(rows[i, j], rows[i + 1, j]):

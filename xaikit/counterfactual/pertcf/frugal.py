@@ -17,7 +17,7 @@ from xaikit.counterfactual.pertcf.pool import admit, new_pool, record, rows_of
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 from xaikit.counterfactual.pertcf.suggestions import far_points, suggested_changes
 
-_NEIGHBOURS, _FAR_POINTS = 10, 1024
+_FAR_POINTS = 1024
 _SINGLES, _WALK = 0.4, 0.75  # the shares of the budget that may be spent when these stages end
 _ROOM = 1.5  # noise widths past the boundary
 _MOST_POINTS = 20_000  # more than the search has a use for
@@ -34,8 +34,7 @@ def frugal_search(space: Space, query: Query, settings: Settings, budget: int) -
 class _Frugal:
     def __init__(self, space: Space, query: Query, settings: Settings, budget: int) -> None:
         self.space, self.query, self.budget = space, query, budget
-        self.neighbours = space.project(query, space.neighbours(query, _NEIGHBOURS)[0])
-        self.ladders = build_ladders(space, query, self.neighbours, settings.change_cost)
+        self.ladders, _ = build_ladders(space, query, settings.change_cost)
         self.pool, self.merit = new_pool(budget, len(query.x)), np.zeros(len(query.x))
         self.room = _ROOM * settings.noise * np.abs(space.probes).max(axis=0)
         self.spendable = budget - 1  # the last prediction is for making that room

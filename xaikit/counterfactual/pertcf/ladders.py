@@ -8,6 +8,8 @@ from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.compiled import compiled
 from xaikit.counterfactual.pertcf.space import Query, Space
 
+_NEIGHBOURS = 10
+
 
 class Ladders(NamedTuple):
     values: FloatArray  # features x rungs
@@ -22,18 +24,20 @@ class Ladders(NamedTuple):
     limits: FloatArray
 
 
-def build_ladders(space: Space, query: Query, starts: FloatArray, change_cost: float) -> Ladders:
-    """Ladders of the grid's allowed values, the query's own, and those of the rows `starts`."""
+def build_ladders(space: Space, query: Query, change_cost: float) -> tuple[Ladders, FloatArray]:
+    """Ladders of the grid's allowed values, the query's own, and those of its nearest neighbours; and those rows."""
     x, constraints = query.x, space.constraints
+    starts = space.project(query, space.neighbours(query, _NEIGHBOURS)[0])
     low, high = constraints.interval(x)
     values, sizes, home = _merge(space.grid, np.sort(np.vstack([starts, x]), axis=0), x, low, high, query.held)
     gaps = np.ascontiguousarray(space.distance.gaps(x, values.T).T)
     ordered = ~space.encoding.categorical & ~np.isnan(x)
     limits = constraints.rule_limits(x) if len(constraints.limits) else constraints.limits
     weights = space.distance.weights[query.targets]
-    return Ladders(
+    ladders = Ladders(
         values, gaps, sizes, home, ordered, query.targets, weights, change_cost, constraints.coefficients, limits
     )
+    return ladders, starts
 
 
 @compiled

@@ -16,7 +16,6 @@ from xaikit.counterfactual.pertcf.pool import admit, best_per_band, cheapest_hit
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 from xaikit.counterfactual.pertcf.suggestions import far_points
 
-_NEIGHBOURS = 10
 _HITS, _MISSES, _PROBED = 2, 4, 8  # points that a round makes cheaper, extends, and probes with noise
 _SURVIVAL = 0.5  # the share of its probes that an answer must survive
 # Each failed probe adds to a hit's cost. Pushing a number one noise width further turns half the probes and costs at
@@ -38,8 +37,7 @@ def refined_search(space: Space, query: Query, settings: Settings) -> Search:
 class _Refinement:
     def __init__(self, space: Space, query: Query, settings: Settings) -> None:
         self.space, self.query, self.settings = space, query, settings
-        self.starts = space.project(query, space.neighbours(query, _NEIGHBOURS)[0])
-        self.ladders = build_ladders(space, query, self.starts, settings.change_cost)
+        self.ladders, self.starts = build_ladders(space, query, settings.change_cost)
         rungs, width = int(self.ladders.sizes.sum()), len(query.x)
         self.fine_stride = 1 + rungs * width // _FINE_SCAN_CELLS
         # Room for both scans and the rounds. A search that fills it makes do with what it has.

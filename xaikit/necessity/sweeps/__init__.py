@@ -24,13 +24,12 @@ def can_sweep(model: Model, rows: FloatArray) -> BoolArray:
 
 def sweep_for(structure: Structure, values: Values) -> Callable[[FloatArray, IntArray], Runs]:
     """A function from rows and their classes to the runs of `values` that change the class or are too close to call."""
-    codes = [structure.code(j, values.value[start:stop]) for j, (start, stop) in enumerate(pairwise(values.offsets))]
+    code, spans = values.value, enumerate(pairwise(values.offsets))
+    if structure.listed:
+        code = np.concatenate([structure.code(j, values.value[start:stop]) for j, (start, stop) in spans])
     ordered = values.offsets[1:] - np.isnan(values.value[values.offsets[1:] - 1])
     ordered[list(structure.listed)] = values.offsets[list(structure.listed)]
-    axes, form = (
-        Axes(np.concatenate(codes) if structure.listed else values.value, values.offsets, ordered),
-        structure.form,
-    )
+    axes, form = Axes(code, values.offsets, ordered), structure.form
     if isinstance(form, Linear):
         return linear_sweep(structure, form, axes)
     assert isinstance(form, Trees)

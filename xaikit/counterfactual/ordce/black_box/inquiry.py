@@ -68,7 +68,7 @@ class Inquiry:
         return np.where(plans >= 0, candidates.feature[candidates.move[plans]], -1)
 
     def _keeps_rules(self, plans: IntArray) -> BoolArray:
-        """A plan that breaks a rule may still lead to one that does."""
+        """Apart from `well_formed`, since a plan that breaks a rule may still lead to one that keeps it."""
         limits, shifts = self.problem.limits, np.where(plans >= 0, self.problem.candidates.shift[plans], 0)
         used = (limits.coefficients[:, self.features(plans)] * shifts).sum(axis=2)
         return np.asarray((limits.slack >= used.T).all(axis=1))
