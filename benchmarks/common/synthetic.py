@@ -1,4 +1,4 @@
-"""Data of any size, on which no method was tuned, and models of them."""
+"""Data of any size, and models of them."""
 
 from typing import Any
 
