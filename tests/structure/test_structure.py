@@ -223,9 +223,32 @@ def test_linear_model_without_probabilities(applicants, estimator):
     np.testing.assert_allclose(scores[:, 1] - scores[:, 0], estimator.decision_function(X[NUMBERS]), atol=1e-9)
 
 
-class Contrary(DecisionTreeClassifier):
+class Policy(DecisionTreeClassifier):
     def predict(self, X):
-        return 1 - super().predict(X)
+        return np.where(X.a > 50, 0, super().predict(X))
+
+
+class Weighted(DecisionTreeClassifier):
+    def fit(self, X, y):
+        return super().fit(X, y, sample_weight=1 + y)
+
+
+@pytest.mark.parametrize("wrap", [lambda tree: tree, make_pipeline])
+def test_a_rule_for_rare_rows_makes_a_black_box(wrap):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    y, patched = X.b > 0, DecisionTreeClassifier().fit(X, X.b > 0)
+    patched.predict = lambda rows: DecisionTreeClassifier.predict(patched, rows) & (rows.a <= 50)
+    assert xk.Model(wrap(Weighted()).fit(X, y), X).structure is not None
+    for estimator in (wrap(Policy()).fit(X, y), wrap(patched)):
+        scores = xk.necessity_sufficiency(xk.Model(estimator, X), {"a": 99, "b": 1})
+        assert scores.necessity.to_numpy().tolist() == [[1, 0]]
+
+
+class Contrary(DecisionTreeClassifier):
+    """Only the comparison of predictions can notice this."""
+
+    def _validate_X_predict(self, X, check_input):
+        return -super()._validate_X_predict(X, check_input)
 
 
 @pytest.mark.parametrize(

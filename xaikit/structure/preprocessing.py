@@ -1,5 +1,6 @@
 """The pipelines that can be read: those whose steps are known to treat each column by itself."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,8 @@ from xaikit.predictors import is_instance
 
 _SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "QuantileTransformer", "PowerTransformer"
 _ENCODERS = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
+_LIBRARIES = "sklearn", "xgboost", "lightgbm", "torch", "imblearn", "optuna", "optuna_integration", "xaikit"
+_PREDICTING = re.compile(r"(_raw)?_?(predict|decision_function|transform|forward|_call__)")
 
 
 class Unreadable(Exception):
@@ -16,6 +19,8 @@ class Unreadable(Exception):
 
 def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers of an estimator, in order, and its classifier."""
+    if _has_own_rule(estimator):
+        raise Unreadable
     if is_instance(estimator, "sklearn.frozen", "FrozenEstimator"):
         return split_pipeline(estimator.estimator)
     if hasattr(estimator, "best_estimator_"):
@@ -30,7 +35,16 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     return steps + later, classifier
 
 
+def _has_own_rule(step: Any) -> bool:
+    """Whether a subclass or a patch takes part in predicting. It may differ on so few rows that no sample shows it."""
+    added = [kind for kind in type(step).__mro__[:-1] if kind.__module__.split(".")[0] not in _LIBRARIES]
+    patches = [name for name in getattr(step, "__dict__", ()) if hasattr(type(step), name)]
+    return any(map(_PREDICTING.match, [*patches, *(name for kind in added for name in vars(kind))]))
+
+
 def _by_column(step: Any) -> bool:
+    if _has_own_rule(step):
+        return False
     if is_instance(step, "sklearn.compose", "ColumnTransformer"):
         return all(_by_column(part) for _, part, _ in step.transformers_)
     if is_instance(step, "sklearn.pipeline", "Pipeline"):
