@@ -1,5 +1,6 @@
-"""The array types that the package passes around, and sorted columns."""
+"""The array types that the package passes around, and ways through a large table that copy little of it."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -9,11 +10,37 @@ FloatArray: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.int64]
 BoolArray: TypeAlias = NDArray[np.bool_]
 
+# Values that stay in the processor's cache while several steps work on them.
+_CACHE_CELLS = 100_000
 
-def sorted_columns(rows: FloatArray) -> list[FloatArray]:
-    """Each column in rising order, without its missing values."""
-    columns = np.sort(np.ascontiguousarray(rows.T))
-    return [column[: column.searchsorted(np.nan)] for column in columns]
+
+def row_blocks(shape: tuple[int, ...]) -> list[slice]:
+    step = 1 + _CACHE_CELLS // shape[1]
+    return [slice(start, start + step) for start in range(0, shape[0] or 1, step)]
+
+
+def by_blocks(function: Callable[[FloatArray], np.ndarray], rows: FloatArray) -> np.ndarray:
+    """`function(rows)`, for one that treats each row by itself."""
+    return np.concatenate([function(rows[block]) for block in row_blocks(rows.shape)])
+
+
+def read_only_columns(rows: FloatArray) -> FloatArray:
+    """`rows.T` in the form that the reference rows have already, so that a kernel is compiled once for any table."""
+    columns = np.ascontiguousarray(rows.T).view()
+    columns.flags.writeable = False
+    return columns
+
+
+def float32_at_most(values: FloatArray) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        near = values.astype(np.float32)
+        return np.where(near > values, np.nextafter(near, np.float32(-np.inf)), near)
+
+
+def sorted_present(column: FloatArray) -> FloatArray:
+    """In rising order, without the missing values."""
+    column = np.sort(column)
+    return column[: column.searchsorted(np.nan)]
 
 
 def sorted_quantiles(column: FloatArray, shares: ArrayLike) -> FloatArray:

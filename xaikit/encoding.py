@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, float32_at_most, row_blocks
 from xaikit.checks import listing, plain
 from xaikit.schema import NONE_SET, Feature, Schema, is_plain_number
 
@@ -74,8 +74,9 @@ class Encoding:
         least, most = self.storable
         # The extremes of a column clear it of most faults, with no table of flags.
         suspect = np.isinf(low) | np.isinf(high) | (low < least) | (high > most)
-        whole = Z[:, self._stored_whole]
-        suspect[self._stored_whole] |= (np.floor(whole) < whole).any(axis=0)
+        for block in row_blocks(Z.shape) if self._stored_whole.any() else ():
+            whole = Z[block, self._stored_whole]
+            suspect[self._stored_whole] |= (np.floor(whole) < whole).any(axis=0)
         for j in np.flatnonzero(suspect):
             z = Z[:, j]
             for bad, fault in [
@@ -86,8 +87,8 @@ class Encoding:
                 if bad.any():
                     name, i = self.schema.names[j], bad.argmax()
                     raise ValueError(f"Column {name!r} has {z[i]:.16g} in row {_row(X, i)}, {fault}.")
-        if self.single.any():
-            Z[:, self.single] = Z[:, self.single].astype(np.float32)
+        for block in row_blocks(Z.shape) if self.single.any() else ():
+            Z[block, self.single] = Z[block, self.single].astype(np.float32)
         return Z
 
     def snap(self, Z: FloatArray) -> FloatArray:
@@ -102,10 +103,9 @@ class Encoding:
 
     def at_most(self, j: int, values: FloatArray) -> FloatArray:
         """The greatest values up to `values` that the dtype of number `j` holds."""
-        if not self.single[j]:
-            return np.floor(values) if self._stored_whole[j] else values
-        near = values.astype(np.float32)
-        return np.where(near > values, np.nextafter(near, np.float32(-np.inf)), near).astype(float)
+        if self.single[j]:
+            return float32_at_most(values).astype(float)
+        return np.floor(values) if self._stored_whole[j] else values
 
     def decode(self, Z: FloatArray, index: Any = None) -> pd.DataFrame:
         if self._block is not None and (self._block.kind == "f" or not np.isnan(Z).any()):
@@ -145,10 +145,15 @@ class Encoding:
     def _cells(self, X: pd.DataFrame) -> FloatArray:
         # One conversion of the whole table is far quicker than a Series per column, when rows are few.
         cells = X.to_numpy(dtype=object) if len(X) <= 64 else None
-        if self._all_numbers and (cells is not None or all(map(is_plain_number, X.dtypes))):
-            with suppress(TypeError, ValueError):  # pd.NA or text, which the steps below deal with
-                return np.array(X.to_numpy(dtype=float) if cells is None else cells, dtype=float, order="F")
         Z = np.empty((len(X), len(self.schema)), order="F")
+        if self._all_numbers and cells is not None:
+            with suppress(TypeError, ValueError):  # pd.NA or text, which the steps below deal with
+                Z[:] = cells
+                return Z
+        elif self._all_numbers and all(map(is_plain_number, X.dtypes)):
+            for block in row_blocks(Z.shape):
+                Z[block] = X.iloc[block].to_numpy(dtype=float)
+            return Z
         for j, feature in enumerate(self.schema):
             if feature.columns:
                 Z[:, j] = self._encode_group(feature, X)

@@ -1,13 +1,13 @@
 """A classifier with its reference data: the only caller of a user's estimator."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, sorted_columns
+from xaikit.arrays import FloatArray, IntArray, by_blocks
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.number_codes import number_codes
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 # Values per call of the estimator, which bounds the memory that it needs.
 _CHUNK_CELLS = 4_000_000
-# Values that stay in the processor's cache while the structure works on them.
-_CACHE_CELLS = 100_000
 # From so many reference values on, our own walk down trees saves more time than it takes to read them.
 _MANY_CELLS = 1_000_000
+# Reference rows that show the shape of a column well enough to lay a grid over it.
+_SAMPLED_ROWS = 20_000
 
 Prepared = TypeVar("Prepared")
 
@@ -62,14 +62,12 @@ class Model:
         self.encoding = Encoding(self.schema, table, number_codes(estimator, table, self.from_array))
         self.encoded_reference = self.encoding.encode_by_column(table)
         self.encoded_reference.flags.writeable = False
-        if self.encoding.changes_nothing:  # one read-only copy serves as both
-            self.reference = pd.DataFrame(self.encoded_reference, table.index, table.columns, copy=False)
-        else:
-            self.reference = table.copy()
+        self.reference_index = table.index
+        self.sampled = slice(None, None, 1 + len(table) // _SAMPLED_ROWS)
         self.threshold = None if threshold is None else number("threshold", threshold, 0, 1)
 
         self.classes, self.class_names, self._returned = self._naming_missing(
-            lambda: self._find_classes(class_names), self.encoded_reference, self.reference.index
+            lambda: self._find_classes(class_names), self.encoded_reference, self.reference_index
         )
         if len(self.classes) < 2:
             raise ValueError(
@@ -80,13 +78,20 @@ class Model:
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
-        self._checked(self.encoded_reference[tried], self.reference.index[tried])
+        self._checked(self.encoded_reference[tried], self.reference_index[tried])
         self._learned = learned_objects(estimator)
         self._sample_probabilities = self._on_sample() if self._learned else None
 
     @cached_property
+    def reference(self) -> pd.DataFrame:
+        """The reference rows as a table. No method needs it, so a large one is held only once, encoded."""
+        if self.encoding.changes_nothing:
+            return pd.DataFrame(self.encoded_reference, self.reference_index, self.encoding.columns, copy=False)
+        return self.encoding.decode(self.encoded_reference, self.reference_index)
+
+    @cached_property
     def predictor(self) -> Predictor:
-        return predictor_for(self.estimator, self.reference, self.from_array)
+        return predictor_for(self.estimator, partial(self._tables, self.encoded_reference), self.from_array)
 
     @property
     def has_probabilities(self) -> bool:
@@ -103,14 +108,9 @@ class Model:
         Z = self.encoded_reference
         if Z.size < _MANY_CELLS or self.structure is None or not self.structure.of_trees:
             return self.classify(Z)
-        step = 1 + _CACHE_CELLS // Z.shape[1]
-        classes = np.concatenate([self._clear_classes(Z[i : i + step]) for i in range(0, len(Z), step)])
+        classes = by_blocks(self._clear_classes, Z)
         classes[classes < 0] = self.classify(Z[classes < 0])
         return classes
-
-    @cached_property
-    def reference_columns(self) -> list[FloatArray]:
-        return sorted_columns(self.encoded_reference)
 
     @cached_property
     def reference_range(self) -> FloatArray:
@@ -120,20 +120,18 @@ class Model:
     @cached_property
     def structure(self) -> "Structure | None":
         """The estimator as plain arrays over the raw features, or None for a black box."""
-        from xaikit.structure import read_structure
+        from xaikit.structure import Reference, read_structure
 
-        return read_structure(
-            self.estimator, self.predictor, self.encoding, self.encoded_reference, self.from_array, self.threshold
-        )
-
-    def reference_of(self, position: int) -> FloatArray:
-        """The encoded reference rows that are predicted as the class at `position`."""
-        return self.encoded_reference.T.compress(self.reference_classes == position, axis=1).T
+        reference = Reference(self.encoding, self.encoded_reference, self.reference_range, self.from_array)
+        return read_structure(self.estimator, self.predictor, reference, self.threshold)
 
     def with_schema(self, schema: Schema) -> "Model":
         """The same model under other constraints."""
-        X = self.reference.to_numpy() if self.from_array else self.reference
-        return Model(self.estimator, X, schema, self.class_names, self.threshold, self.outcome)
+        return self._remade(self.reference, schema)
+
+    def with_rows(self, positions: IntArray) -> "Model":
+        """The same model against the reference rows at `positions`."""
+        return self._remade(self.reference.iloc[positions], self.schema)
 
     def predict(self, X: Any) -> np.ndarray:
         X = self.encoding.align(X)
@@ -213,6 +211,10 @@ class Model:
             return probabilities.argmax(axis=1)
         return (probabilities[:, 1] >= self.threshold).astype(np.int64)
 
+    def _remade(self, table: pd.DataFrame, schema: Schema) -> "Model":
+        X = table.to_numpy() if self.from_array else table
+        return Model(self.estimator, X, schema, self.class_names, self.threshold, self.outcome)
+
     def _clear_classes(self, Z: FloatArray) -> IntArray:
         """The classes that the structure leaves in no doubt, else -1. The estimator gets to refuse a missing value."""
         if self.structure is None:
@@ -235,11 +237,13 @@ class Model:
             self._learned = learned
 
     def _on_sample(self) -> FloatArray:
-        return self.probabilities(self.encoded_reference[:: 1 + len(self.reference) // 200])
+        return self.probabilities(self.encoded_reference[:: 1 + len(self.reference_index) // 200])
+
+    def _tables(self, Z: FloatArray, size: int) -> Iterator[pd.DataFrame]:
+        return (self.encoding.decode(Z[start : start + size]) for start in range(0, len(Z), size))
 
     def _call(self, predict: Callable[[pd.DataFrame], Any], Z: FloatArray) -> np.ndarray:
-        step = max(1, _CHUNK_CELLS // Z.shape[1])
-        parts = [np.atleast_1d(predict(self.encoding.decode(Z[i : i + step]))) for i in range(0, len(Z), step)]
+        parts = [np.atleast_1d(predict(X)) for X in self._tables(Z, max(1, _CHUNK_CELLS // Z.shape[1]))]
         output = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if len(output) != len(Z):
             raise ValueError(f"The model must return one result per row, but gave {len(output)} for {len(Z)} rows.")
@@ -284,14 +288,14 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         # The predictor is made of closures, which pickle can't store. It and the caches are rebuilt on first use.
-        state = {name: value for name, value in vars(self).items() if name not in ("predictor", "reference_columns")}
+        state = {name: value for name, value in vars(self).items() if name not in ("predictor", "reference")}
         return state | {"_prepared": {}, "_learned": []}
 
     def __repr__(self) -> str:
         estimator = getattr(self.estimator, "__name__", type(self.estimator).__name__)
         cut_off = "" if self.threshold is None else f", threshold {self.threshold:g}"
         return (
-            f"Model({estimator}: {len(self.schema)} features, {len(self.reference):,} reference rows, "
+            f"Model({estimator}: {len(self.schema)} features, {len(self.reference_index):,} reference rows, "
             f"classes {listing(self.class_names)}{cut_off})"
         )
 

@@ -3,7 +3,8 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from xaikit.arrays import FloatArray
 from xaikit.checks import listing
 
 Predict = Callable[[pd.DataFrame], Any]
+# The reference rows, in tables of at most so many.
+Tables = Callable[[int], Iterator[pd.DataFrame]]
 
 
 class Predictor(NamedTuple):
@@ -63,24 +66,24 @@ def learned_objects(estimator: Any) -> list[Any]:
     return found
 
 
-def predictor_for(estimator: Any, reference: pd.DataFrame, from_array: bool) -> Predictor:
+def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor:
     if isinstance(estimator, tuple | list):
         if len(estimator) != 2 or not all(map(callable, estimator)):
             raise TypeError("A pair of functions must be (predict, predict_proba).")
         return Predictor(*estimator)
     # Keras first: on the PyTorch back end its models are Modules too, whose first parameter may be an integer seed.
     if is_instance(estimator, "keras", "Model"):
-        return _network(lambda X: estimator.predict_on_batch(_numbers(X, np.float32)), reference)
+        return _network(lambda X: estimator.predict_on_batch(_numbers(X, np.float32)), tables)
     if is_instance(estimator, "torch", "nn.Module"):
-        return _network(_torch_forward(estimator), reference)
+        return _network(_torch_forward(estimator), tables)
     if is_instance(estimator, "xgboost", "Booster") or is_instance(estimator, "lightgbm", "Booster"):
-        adapt = input_adapter(estimator, reference, from_array)
+        adapt = input_adapter(estimator, next(tables(1)), from_array)
         predict = _xgboost_predict(estimator) if hasattr(estimator, "inplace_predict") else estimator.predict
-        return _function(lambda X: predict(adapt(X)), reference)
+        return _function(lambda X: predict(adapt(X)), tables)
     if hasattr(estimator, "predict") or hasattr(estimator, "fit"):
-        return _classifier(estimator, reference, from_array)
+        return _classifier(estimator, next(tables(1)), from_array)
     if callable(estimator):
-        return _function(estimator, reference)
+        return _function(estimator, tables)
     raise TypeError(f"Can't predict with a {type(estimator).__name__}. Pass a fitted classifier or a function.")
 
 
@@ -156,10 +159,10 @@ def _xgboost_predict(booster: Any) -> Predict:
     return (lambda X: booster.predict(DMatrix(X))) if linear else booster.inplace_predict
 
 
-def _function(function: Predict, reference: pd.DataFrame) -> Predictor:
+def _function(function: Predict, tables: Tables) -> Predictor:
     """Tell from its output on the reference rows whether a function returns labels or probabilities."""
-    for rows in (reference.iloc[:20], reference):  # a few rows can show probabilities, but only all can rule them out
-        output = np.asarray(function(rows.copy()))
+    for rows in chain([next(tables(20))], tables(20_000)):  # a few can show probabilities, but only all rule them out
+        output = np.asarray(function(rows))
         if (output.ndim == 2 and output.shape[1] > 1) or (
             output.dtype.kind == "f" and (output != output.round()).any()
         ):
@@ -167,11 +170,11 @@ def _function(function: Predict, reference: pd.DataFrame) -> Predictor:
     return Predictor(function, None)
 
 
-def _network(forward: Predict, reference: pd.DataFrame) -> Predictor:
+def _network(forward: Predict, tables: Tables) -> Predictor:
     def outputs(X: pd.DataFrame) -> np.ndarray:
         return np.asarray(forward(X), dtype=float).reshape(len(X), -1)
 
-    sample = outputs(reference.iloc[:2000])
+    sample = outputs(next(tables(2000)))
     in_range = ((sample >= 0) & (sample <= 1)).all()
     if in_range and (sample.shape[1] == 1 or np.allclose(sample.sum(axis=1), 1, atol=1e-3)):
         return Predictor(None, outputs)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xaikit as xk
-from xaikit.necessity import flips, sweeps, unlike
+from xaikit.necessity import exact, flips, sweeps, unlike
 
 # Few trees with pure leaves, so that tied votes are common.
 FAMILIES = {
@@ -59,6 +59,22 @@ def test_sweeps_equal_the_native_model(mixed, family, classes):
     assert_same_as_black_box(model, X, budget=1)
 
 
+@pytest.mark.parametrize("kept_bytes", [0, 10**9])
+@pytest.mark.parametrize("family", ["logistic", "forest", "histogram"])
+def test_a_table_too_large_to_tabulate_gives_the_same_scores(mixed, monkeypatch, family, kept_bytes):
+    reference, X = mixed.holed[:70], mixed.holed[66:74]
+    estimator = pipeline(family).fit(reference, mixed.y[:70])
+    expected = xk.necessity_sufficiency(xk.Model(estimator.predict, reference), X)
+    monkeypatch.setattr(exact, "_GROUP_CELLS", 140)
+    monkeypatch.setattr(exact, "_KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(unlike, "_MOST_TURNS", 3)
+    for model in (xk.Model(estimator, reference), xk.Model(estimator.predict, reference)):
+        for _ in range(3):
+            found = xk.necessity_sufficiency(model, X)
+            assert_array_equal([found.necessity, found.sufficiency], [expected.necessity, expected.sufficiency])
+        assert bool(model.prepared(exact._kept_flips)) == bool(kept_bytes)
+
+
 def test_a_forest_matches_the_definition(mixed, oracle):
     forest, X = pipeline("forest").fit(mixed.X, mixed.y), mixed.X[:4]
     scores = xk.necessity_sufficiency(xk.Model(forest, mixed.X), X, budget=1)
@@ -98,11 +114,11 @@ def test_later_rows_are_scored_without_a_pass_over_the_reference(monkeypatch, fa
     y = pd.qcut(X.a + X.b + X.c / 200 + rng.normal(size=606) / 3, classes, labels=False)
     estimator = make_pipeline(StandardScaler(), FAMILIES[family][0]()).fit(X, y)
     model = xk.Model(estimator, X[6:])
-    monkeypatch.setattr(unlike, "_MOST_KNOTS", 80 * 3 * classes)
+    monkeypatch.setattr(unlike, "_MOST_KNOTS", 80 * 3 * classes**2)
     assert_same_as_black_box(model, X[:6], budget=1)
     tried, of = [], flips.Flips.of
     monkeypatch.setattr(
-        flips.Flips, "of", lambda self, m, rows, *rest: tried.append(len(rows)) or of(self, m, rows, *rest)
+        flips.Flips, "of", lambda self, m, rows, at, *rest: tried.append(len(at)) or of(self, m, rows, at, *rest)
     )
     xk.necessity_sufficiency(model, X[:1])
     assert sum(tried) < 60

@@ -139,9 +139,8 @@ def noise_floor(
 
 
 def _resampled(model: Model, rng: np.random.Generator) -> Model:
-    X = model.reference.iloc[rng.integers(len(model.reference), size=len(model.reference))]
-    reference = X.to_numpy() if model.from_array else X
-    return Model(model.estimator, reference, model.schema, model.class_names, model.threshold, model.outcome)
+    size = len(model.encoded_reference)
+    return model.with_rows(rng.integers(size, size=size))
 
 
 def _shuffled(attributions: Attributions, rng: np.random.Generator) -> Attributions:

@@ -1,11 +1,10 @@
 """LIME's view of a feature: a number by its quartile, a level as itself, and missing as a value of its own."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from xaikit.arrays import FloatArray, IntArray, sorted_quantiles
+from xaikit.arrays import FloatArray, IntArray, sorted_present, sorted_quantiles
 from xaikit.model import Model
 
 MISSING = -1
@@ -16,18 +15,13 @@ class Bins:
     """One feature's bins. `edges` is None for a feature with levels."""
 
     reference: FloatArray
-    present: FloatArray  # the reference values in rising order, without the missing ones
     edges: FloatArray | None
+    # Per bin of a number that has reference values: their least, greatest, mean and standard deviation.
+    summaries: dict[int, tuple[float, float, float, float]]
 
     def codes(self, values: FloatArray) -> IntArray:
         codes = values if self.edges is None else np.searchsorted(self.edges, values)
         return np.where(np.isnan(values), MISSING, codes).astype(np.int64)
-
-    @cached_property
-    def summaries(self) -> dict[int, tuple[float, float, float, float]]:
-        """Per bin of a number that has reference values: their least, greatest, mean and standard deviation."""
-        parts = [] if self.edges is None else np.split(self.present, self.present.searchsorted(self.edges, "right"))
-        return {code: (part[0], part[-1], part.mean(), part.std()) for code, part in enumerate(parts) if len(part)}
 
     def draw(self, codes: IntArray, whole: bool, rng: np.random.Generator) -> FloatArray:
         """A value in each bin: normal with the moments of the bin's reference values, cut off at its edges."""
@@ -51,11 +45,15 @@ class Bins:
 
 
 def quartile_bins(model: Model) -> list[Bins]:
-    bins = []
-    for j, present in enumerate(model.reference_columns):
-        edges = np.unique(sorted_quantiles(present, [0.25, 0.5, 0.75])) if len(present) else present
-        bins.append(Bins(model.encoded_reference[:, j], present, edges if model.encoding.numeric[j] else None))
-    return bins
+    columns = zip(model.encoded_reference.T, model.encoding.numeric, strict=True)
+    return [_quartiles(column) if numeric else Bins(column, None, {}) for column, numeric in columns]
+
+
+def _quartiles(column: FloatArray) -> Bins:
+    present = sorted_present(column)
+    edges = np.unique(sorted_quantiles(present, [0.25, 0.5, 0.75])) if len(present) else np.zeros(0)
+    parts = enumerate(np.split(present, present.searchsorted(edges, "right")))
+    return Bins(column, edges, {code: (p[0], p[-1], p.mean(), p.std()) for code, p in parts if len(p)})
 
 
 def bin_codes(bins: list[Bins], Z: FloatArray) -> IntArray:

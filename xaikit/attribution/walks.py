@@ -88,7 +88,7 @@ def walk_structure(model: Model, Z: FloatArray, background: FloatArray, order: I
 
 def _linear_changes(form: Linear, C: FloatArray, B: FloatArray, order: IntArray) -> FloatArray:
     """Classes x rows x background rows x (the background row's scores, then each step's change)."""
-    own, other = (form.row_effects(rows).transpose(2, 0, 1) for rows in (C, B))
+    own, other = form.row_effects(C), form.row_effects(B)
     changes = np.empty((len(form.bias), len(C), len(B), C.shape[1] + 1))
     changes[..., 0] = form.outputs(B).T[:, None]
     changes[..., 1:] = own[:, :, order] - np.take_along_axis(other, order[None], axis=2)[:, None]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, sorted_quantiles
+from xaikit.arrays import BoolArray, FloatArray, float32_at_most, sorted_quantiles
 from xaikit.encoding import Encoding
 
 # Sums of floats are inexact, so a rule may be exceeded by this share of the size of its terms.
@@ -31,7 +31,7 @@ class Constraints:
         schema = encoding.schema
         self.encoding = encoding
         low, high = encoding.limits
-        self.low, self.high = _inward(low, encoding, np.inf), _inward(high, encoding, -np.inf)
+        self.low, self.high = 0 - _at_most(-low, encoding), _at_most(high, encoding)
         self.may_rise = np.array([feature.change in ("any", "increase") for feature in schema])
         self.may_fall = np.array([feature.change in ("any", "decrease") for feature in schema])
         rows = [(rule.text, dict(terms), limit) for rule in schema.rules for terms, limit in rule.inequalities]
@@ -82,11 +82,7 @@ class Constraints:
         return permitted & ~self.broken_rules(x, z).any(axis=-1) if len(self.limits) else permitted
 
 
-def _inward(bound: FloatArray, encoding: Encoding, toward: float) -> FloatArray:
-    """The first value from `bound` in the given direction that the feature can take."""
-    bound = np.where(encoding.whole, np.ceil(bound) if toward > 0 else np.floor(bound), bound)
-    single = bound[encoding.single].astype(np.float32)
-    outside = (single - bound[encoding.single]) * np.sign(toward) < 0
-    with np.errstate(over="ignore"):
-        bound[encoding.single] = np.where(outside, np.nextafter(single, np.float32(toward)), single)
-    return bound
+def _at_most(bounds: FloatArray, encoding: Encoding) -> FloatArray:
+    """Per feature, the greatest value up to its bound that it can take."""
+    bounds = np.where(encoding.whole, np.floor(bounds), bounds)
+    return np.where(encoding.single, float32_at_most(bounds), bounds)

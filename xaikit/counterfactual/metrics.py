@@ -210,10 +210,8 @@ class _Pairs:
 
     def plausibility(self, n_neighbours: int = 5) -> pd.Series:
         model, distance, means = self.model, Distance(self.model), np.full(len(self.Z), np.nan)
-        for c in np.intersect1d(self.after, model.reference_classes):
-            real = model.reference_of(c)
-            for i in np.flatnonzero(self.after == c):
-                means[i] = np.sort(distance(self.Z[i], real, c))[:n_neighbours].mean()
+        for i in np.flatnonzero(np.isin(self.after, model.reference_classes)):
+            means[i] = distance.nearest(self.Z[i], self.after[i : i + 1], n_neighbours)[1].mean()
         return self.series("plausibility", means)
 
 

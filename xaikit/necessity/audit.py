@@ -59,7 +59,7 @@ def robustness(
     top_k = min(whole_number("top_k", top_k), scores.rows.shape[1])
     error_rate, seed_noise = number("error_rate", error_rate, 1e-9, 0.5), number("seed_noise", seed_noise, 0, 1)
     seed, max_rows = whole_number("seed", seed, 0), whole_number("max_rows", max_rows)
-    size = len(scores.model.reference)
+    size = len(scores.model.encoded_reference)
     draws = size if n_perturbations is None else whole_number("n_perturbations", n_perturbations)
 
     runs = _read(scores, explainers)

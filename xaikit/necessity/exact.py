@@ -12,18 +12,27 @@ from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.model import Model
 from xaikit.necessity.flips import Flips
 from xaikit.necessity.hashing import distinct
-from xaikit.necessity.runs import Values, places, same, values_in, values_of
+from xaikit.necessity.knots import knots
+from xaikit.necessity.runs import places, same, values_in, values_of
 from xaikit.necessity.unlike import UnlikeRows
 
+# The reference cells of a group of features, whose distinct values are tried together.
+_GROUP_CELLS = 2_000_000
+# Those values are kept for later calls while they and the reference rows take no more than this, or alone a tenth.
+_KEPT_BYTES = 1_200_000_000
 
-def predictions_needed(model: Model, rows: FloatArray, classes: IntArray) -> int:
-    """At most how many rows the estimator must predict for `rows` that can't be swept."""
+
+def within_budget(model: Model, rows: FloatArray, classes: IntArray, budget: int) -> bool:
+    """Whether so many predictions are sure to do for `rows` that can't be swept."""
     if not len(rows):
-        return 0
-    count = len(distinct(rows)[0]) * len(model.prepared(_reference_values).value)
+        return True
     for unlike, asking in _unlike_rows(model, classes):
-        count += len(unlike.rows) * len(values_of(rows[asking]).value)
-    return count
+        budget -= len(unlike.rows) * len(values_of(rows[asking]).value)
+    count = len(distinct(rows)[0])
+    for features in _groups(model):
+        if budget >= 0:
+            budget -= count * len(_reference_flips(model, features, False).values.value)
+    return budget >= 0
 
 
 def exact_scores(model: Model, rows: FloatArray, classes: IntArray, swept: BoolArray, n_jobs: int | None) -> FloatArray:
@@ -37,15 +46,34 @@ def exact_scores(model: Model, rows: FloatArray, classes: IntArray, swept: BoolA
 
 
 def _necessity(model: Model, rows: FloatArray, classes: IntArray, swept: bool, n_jobs: int | None) -> FloatArray:
-    flips = model.prepared(_reference_flips, swept)
-    values, (first, copy_of, _) = flips.values, distinct(rows)
-    rows = rows[first]
-    runs = flips.of(model, rows, classes[first], n_jobs)
-    cell = runs.row * rows.shape[1] + values.feature[runs.start]
-    changed = np.bincount(cell, values.before[runs.stop] - values.before[runs.start], rows.size).reshape(rows.shape)
-    own = places(values, rows)
-    others = len(model.reference) - (values.before[own + 1] - values.before[own]) * same(values.value[own], rows)
-    return (changed / np.maximum(others, 1))[copy_of]
+    (first, copy_of, _), shares, groups = distinct(rows), np.zeros(rows.shape), _groups(model)
+    # In a large table it pays to learn first which features change anything.
+    open_cells = _flipping(model, rows, first, classes, n_jobs) if swept and len(groups) > 1 else None
+    for features in groups:
+        at = first if open_cells is None else np.flatnonzero(open_cells[:, features].any(axis=1))
+        if not len(at):
+            continue
+        flips = _reference_flips(model, features, swept)
+        values, changed = flips.values, np.zeros(rows.shape)
+        for runs in flips.of(model, rows, at, classes, n_jobs):
+            cell = runs.row * rows.shape[1] + values.feature[runs.start]
+            np.add.at(changed.ravel(), cell, (values.before[runs.stop] - values.before[runs.start]).astype(float))
+        own = places(values, rows[at])
+        equal = (values.before[own + 1] - values.before[own]) * same(values.value[own], rows[at])
+        shares[at, features] = (changed[at] / np.maximum(len(model.encoded_reference) - equal, 1))[:, features]
+    return shares[first[copy_of]]
+
+
+def _flipping(model: Model, rows: FloatArray, at: IntArray, classes: IntArray, n_jobs: int | None) -> BoolArray:
+    """The cells of the rows `at` in which some value changes the class."""
+    flips, found = model.prepared(_knot_flips), np.zeros(rows.shape, dtype=bool)
+    for runs in flips.of(model, rows, at, classes, n_jobs):
+        found[runs.row, flips.values.feature[runs.start]] = True
+    return found
+
+
+def _knot_flips(model: Model) -> Flips:
+    return Flips(knots(model, 2), model.structure)
 
 
 def _sufficiency(model: Model, rows: FloatArray, classes: IntArray, swept: bool, n_jobs: int | None) -> FloatArray:
@@ -70,11 +98,24 @@ def _unlike_by_class(model: Model) -> dict[int, UnlikeRows | None]:
     return dict.fromkeys(np.flatnonzero(np.bincount(model.reference_classes)).tolist())
 
 
-def _reference_values(model: Model) -> Values:
-    size, missing = len(model.reference), np.full(len(model.reference), np.nan)
-    columns = model.reference_columns
-    return values_in([cells if len(cells) == size else np.append(cells, missing[len(cells) :]) for cells in columns])
+def _groups(model: Model) -> list[slice]:
+    n_rows, width = model.encoded_reference.shape
+    size = max(1, _GROUP_CELLS // n_rows)
+    return [slice(start, start + size) for start in range(0, width, size)]
 
 
-def _reference_flips(model: Model, swept: bool) -> Flips:
-    return Flips(model.prepared(_reference_values), model.structure if swept else None)
+def _reference_flips(model: Model, features: slice, swept: bool) -> Flips:
+    """Over the distinct reference values of `features`. Any other feature has one value, which counts for nothing."""
+    kept, reference = model.prepared(_kept_flips), model.encoded_reference
+    if (flips := kept.get((features.start, swept))) is None:
+        columns = [(cell, np.zeros(1, np.int64)) for cell in reference[:1].T]
+        columns[features] = [np.unique(column, return_counts=True) for column in reference.T[features]]
+        flips = Flips(values_in(columns), model.structure if swept else None)
+        size = sum(part.nbytes for held in [flips, *kept.values()] for part in held.values)
+        if size <= max(_KEPT_BYTES - reference.nbytes, _KEPT_BYTES // 10):
+            kept[features.start, swept] = flips
+    return flips
+
+
+def _kept_flips(model: Model) -> dict[tuple[int, bool], Flips]:
+    return {}

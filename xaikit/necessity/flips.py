@@ -1,5 +1,7 @@
 """Which values of one feature change a row's class, and to what."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from xaikit.arrays import FloatArray, IntArray
@@ -21,20 +23,22 @@ class Flips:
         self.values = values
         self._sweep = None if structure is None else sweep_for(structure, values)
 
-    def of(self, model: Model, rows: FloatArray, classes: IntArray, n_jobs: int | None) -> Runs:
-        """The runs of values that change the class of each row."""
+    def of(
+        self, model: Model, table: FloatArray, at: IntArray, classes: IntArray, n_jobs: int | None
+    ) -> Iterator[Runs]:
+        """The runs of values that change the class of the rows `at` of `table`, some rows at a time."""
         sweep, values = self._sweep, self.values
 
         def work(part: slice) -> Runs:
-            runs = every_value(rows[part], values) if sweep is None else sweep(rows[part], classes[part])
-            runs = runs._replace(row=runs.row + part.start)
+            rows, own = np.ascontiguousarray(table[at[part]]), classes[at[part]]
+            runs = every_value(rows, values) if sweep is None else sweep(rows, own)
             self._settle(model, rows, runs)
-            changed = runs.label != classes[runs.row]
-            return joined(Runs(*(field[changed] for field in runs)), values)
+            changed = runs.label != own[runs.row]
+            runs = joined(Runs(*(field[changed] for field in runs)), values)
+            return runs._replace(row=at[part][runs.row])
 
-        chunk = (CHUNK_CELLS // len(values.value) if sweep is None else _SWEEP_CELLS) // rows.shape[1]
-        parts = map_rows(work, len(rows), max(1, chunk), n_jobs=n_jobs, description="exact scores")
-        return Runs(*map(np.concatenate, zip(*parts, strict=True)))
+        chunk = (CHUNK_CELLS // len(values.value) if sweep is None else _SWEEP_CELLS) // table.shape[1]
+        return map_rows(work, len(at), max(1, chunk), n_jobs=n_jobs, description="exact scores")
 
     def _settle(self, model: Model, rows: FloatArray, runs: Runs) -> None:
         """Ask the estimator for the class of each unsettled run."""

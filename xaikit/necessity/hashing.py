@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from xaikit.arrays import FloatArray, IntArray
+from xaikit.arrays import FloatArray, IntArray, read_only_columns
 from xaikit.compiled import compiled, inner_loop
 
 Bits: TypeAlias = NDArray[np.uint64]
@@ -13,18 +13,18 @@ Bits: TypeAlias = NDArray[np.uint64]
 
 def distinct(rows: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
     """The position of each distinct row, which of them each row is, and how often each occurs."""
-    first = _first_copies(np.require(rows, requirements=["C", "W"]))
+    first = _first_copies(read_only_columns(rows))
     is_first = first == np.arange(len(rows))
     copy_of = (is_first.cumsum() - 1)[first]
     return np.flatnonzero(is_first), copy_of, np.bincount(copy_of)
 
 
 @compiled
-def _first_copies(rows: FloatArray) -> IntArray:
+def _first_copies(columns: FloatArray) -> IntArray:
     """For each row, the position of the first that equals it."""
-    bits, hashes = rows.view(np.uint64), row_hashes(rows, rows.shape[1])
-    slots, first = np.full(3 * len(rows), -1, np.int32), np.empty(len(rows), np.int64)
-    for i in range(len(rows)):
+    bits, hashes = columns.view(np.uint64).T, row_hashes(columns)
+    slots, first = np.full(3 * len(bits), -1, np.int32), np.empty(len(bits), np.int64)
+    for i in range(len(bits)):
         first[i] = first_copy(slots, bits, i, hashes[i])
     return first
 
@@ -41,11 +41,12 @@ def first_copy(slots: np.ndarray, rows: Bits, i: int, code: np.uint64) -> int:
 
 
 @compiled
-def row_hashes(rows: FloatArray, width: int) -> Bits:
-    """A sum over the first `width` cells, so that changing a cell needs only that cell's hash."""
-    bits, hashes = rows.view(np.uint64), np.zeros(len(rows), np.uint64)
-    for i, j in np.ndindex(len(rows), width):
-        hashes[i] += cell_hash(bits[i, j], j)  # type: ignore[arg-type]
+def row_hashes(columns: FloatArray) -> Bits:
+    """A sum over each row's cells, so that changing a cell needs only that cell's hash."""
+    bits, hashes = columns.view(np.uint64), np.zeros(columns.shape[1], np.uint64)
+    for j in range(len(bits)):
+        for i in range(len(hashes)):
+            hashes[i] += cell_hash(bits[j, i], j)
     return hashes
 
 

@@ -118,9 +118,10 @@ class Scores:
         i, j = [_position(local.index, row, "row")], _position(local.columns, feature, str(local.columns.name))
         donors, query = model.prepared(shuffled_donors, self.seed), queries_by_content(self.rows[i], self.classes[i])
         mask = self.sets.masks[self.sets.chosen[i, j]]
-        distinct, hybrid, _, donor = hybrids(donors, query, mask, score, self.n_perturbations or len(donors.rows))
-        order = np.argsort(donors.order[donor])
-        hybrid, index = hybrid[order], model.reference.index[donors.order[donor[order]]]
+        draws = self.n_perturbations or len(donors.order)
+        distinct, hybrid, _, donor = hybrids(model, donors, query, mask, score, draws)
+        order = np.argsort(donor)
+        hybrid, index = hybrid[order], model.reference_index[donor[order]]
         predicted = model.classify(distinct)[hybrid]
         counts = (predicted == query.classes) == (score == "sufficiency")
         own = model.class_names[query.classes[0]]
@@ -143,9 +144,9 @@ class Scores:
         """How the scores were computed, which features lead, and what limits them."""
         model, count = self.model, len(self.rows)
         which = "" if self.target is None else f" predicted as {model.class_names[self.classes[0]]!r}"
-        how = f"exact over {len(model.reference):,} reference rows"
+        how = f"exact over {len(model.reference_index):,} reference rows"
         if not self.exact:
-            how = f"each sampled from {self.n_perturbations:,} of {len(model.reference):,} reference rows"
+            how = f"each sampled from {self.n_perturbations:,} of {len(model.reference_index):,} reference rows"
             if self.budget is not None:
                 how += f", since exact scores would exceed the budget of {self.budget:,} predictions"
         notes = [f"Scores of {count:,} row{'s' * (count > 1)}{which}, {how}. Intervals: {100 * self.confidence:g}%."]

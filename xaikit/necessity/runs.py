@@ -29,19 +29,20 @@ class Runs(NamedTuple):
 
 
 def values_of(table: FloatArray) -> Values:
-    return values_in(list(np.sort(np.ascontiguousarray(table.T))))
+    cells, new = np.sort(np.ascontiguousarray(table.T)), np.ones(table.shape[::-1], dtype=bool)
+    new[:, 1:] = ~same(cells[:, 1:], cells[:, :-1])
+    return _values(cells[new], np.append(np.flatnonzero(new), new.size), new.sum(axis=1))
 
 
-def values_in(columns: list[FloatArray]) -> Values:
-    """From each feature's sorted cells."""
-    firsts = [np.flatnonzero(np.append(True, ~same(cells[1:], cells[:-1]))) for cells in columns]
-    counts, starts = list(map(len, firsts)), np.cumsum([0, *map(len, columns)])
-    return Values(
-        np.concatenate([cells[first] for cells, first in zip(columns, firsts, strict=True)]),
-        np.arange(len(columns), dtype=np.min_scalar_type(len(columns))).repeat(counts),
-        np.concatenate([*(start + first for start, first in zip(starts, firsts, strict=False)), starts[-1:]]),
-        np.cumsum([0, *counts]),
-    )
+def values_in(columns: list[tuple[FloatArray, IntArray]]) -> Values:
+    """From each feature's distinct values and their counts."""
+    values, counts = zip(*columns, strict=True)
+    return _values(np.concatenate(values), np.concatenate([[0], *counts]).cumsum(), np.array(list(map(len, values))))
+
+
+def _values(value: FloatArray, before: IntArray, sizes: IntArray) -> Values:
+    feature = np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))).repeat(sizes)
+    return Values(value, feature, before, np.append(0, sizes.cumsum()))
 
 
 def places(values: Values, table: FloatArray) -> IntArray:

@@ -15,6 +15,9 @@ from xaikit.model import Model
 from xaikit.necessity.result import Scores, rows_of_class
 from xaikit.necessity.sets import CHUNK_CELLS, SCORES, read_sets, shared_sets
 
+# Rows x features x classes that one pass of exact scores counts for.
+_TALLY_CELLS = 10_000_000
+
 
 def necessity_sufficiency(
     model: Model,
@@ -41,7 +44,7 @@ def necessity_sufficiency(
     a tree ensemble it never does. Then, or if `n_perturbations` is given, each comes from a sample of reference rows.
     """
     # These load numba.
-    from xaikit.necessity.exact import exact_scores, predictions_needed
+    from xaikit.necessity.exact import exact_scores, within_budget
     from xaikit.necessity.hybrids import queries_by_content, score_sets, shuffled_donors
     from xaikit.necessity.sweeps import can_sweep
 
@@ -61,13 +64,13 @@ def necessity_sufficiency(
         places = places[np.append(kept, True)]
         index, rows, classes, members = index[kept], rows[kept], classes[kept], members.of_rows(kept)
 
-    size, exact = len(model.reference), sets is None and draws is None
+    size, exact = len(model.encoded_reference), sets is None and draws is None
     if exact:
         swept = can_sweep(model, rows)
-        exact = predictions_needed(model, rows[~swept], classes[~swept]) <= budget
+        exact = within_budget(model, rows[~swept], classes[~swept], budget)
     if not exact:
         draws, donors = draws or max(1, budget // (2 * members.chosen.size)), model.prepared(shuffled_donors, seed)
-    sampled, block = draws is not None and draws < size, _block_rows(size, rows.shape[1], len(names), draws)
+    sampled, block = draws is not None and draws < size, _block_rows(model, len(names), draws)
     # Workers take whole blocks if there are many or they are small, and otherwise split each one.
     outer, inner = (n_jobs, None) if len(rows) >= 8 * block or (sampled and block > 1) else (None, n_jobs)
 
@@ -99,10 +102,11 @@ def necessity_sufficiency(
     return gather(map_rows(work, len(rows), block, n_jobs=outer, description="scores"), join)
 
 
-def _block_rows(n_reference: int, width: int, n_sets: int, draws: int | None) -> int:
+def _block_rows(model: Model, n_sets: int, draws: int | None) -> int:
     """The rows that are scored together. The more work they share, the larger the block."""
+    n_reference, width = model.encoded_reference.shape
     if draws is None:  # one pass over the reference rows serves the whole block
-        return max(4 * n_reference, 20_000)
+        return max(1, min(max(4 * n_reference, 20_000), _TALLY_CELLS // (width * len(model.classes))))
     if draws >= n_reference:  # all rows have the same donors, so equal hybrids of a set are predicted once
         return max(1, CHUNK_CELLS // (width * n_reference))
     return max(1, CHUNK_CELLS // (width * draws * n_sets))

@@ -35,11 +35,11 @@ def score_top_k(
     donors = scores.model.prepared(shuffled_donors, seed)
     # All rankings of a row meet the same donors and lots, so they differ only where their features do.
     # Rows draw independently, even equal rows, since the verdict takes them as its sample.
-    queries = Queries(scores.rows[at], scores.classes[at], rng.integers(len(donors.rows), size=len(at)))
+    queries = Queries(scores.rows[at], scores.classes[at], rng.integers(len(donors.order), size=len(at)))
     lots = rng.random(queries.rows.shape)
     given = [ranks_of(table, lots) for table in importance]
     shuffled = [rng.random(lots.shape).argsort(axis=1) for _ in range(_RANDOM_RANKINGS)]
-    few_draws = draws if draws >= len(donors.rows) else -(-draws // _RANDOM_RANKINGS)
+    few_draws = draws if draws >= len(donors.order) else -(-draws // _RANDOM_RANKINGS)
     staggered = [queries._replace(starts=queries.starts + i * few_draws) for i in range(_RANDOM_RANKINGS)]
 
     parts = []

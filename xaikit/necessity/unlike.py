@@ -1,9 +1,9 @@
 """How many reference rows of one class a value wins over to another: the count behind exact sufficiency.
 
-Counting takes a pass over those rows. For a model that can be swept, one pass at fixed values, the knots, serves all
-later queries: between two knots, trees change nothing, and a linear model only rows whose class differs at the two.
+Counting takes a pass over those rows. For a model that can be swept, one pass at the knots serves all later queries.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ from xaikit.arrays import FloatArray, IntArray
 from xaikit.model import Model
 from xaikit.necessity.flips import Flips
 from xaikit.necessity.hashing import distinct
-from xaikit.necessity.runs import Runs, Values, places, same, values_in, values_of
-from xaikit.structure import Structure, Trees
+from xaikit.necessity.knots import knots
+from xaikit.necessity.runs import Runs, Values, places, same, values_of
+from xaikit.structure import Structure
 
-_MOST_KNOTS = 4_000_000  # of a linear model, over all features and classes
+# Of a linear model, over all features and pairs of classes; and the changes of class at them that may be kept.
+_MOST_KNOTS, _MOST_TURNS = 6_000_000, 12_000_000
 _FEW_ROWS = 8  # whose values take less time to sweep than all the splits of trees
 
 
@@ -35,11 +37,10 @@ class UnlikeRows:
     """The distinct reference rows that are predicted as the class at `position`."""
 
     def __init__(self, model: Model, position: int) -> None:
-        rows = np.ascontiguousarray(model.reference_of(position))
-        first, _, self.copies = distinct(rows)
-        self.rows = rows if len(first) == len(rows) else rows[first]
-        self.position, self.total = position, len(rows)
-        self._asked = False
+        first, self.copies = model.prepared(_distinct_rows)
+        self.rows = first[model.reference_classes[first] == position]  # their positions
+        self.total = int(self.copies[self.rows].sum())
+        self._asked = self._too_many_turns = False
         # The tally at the knots; and for a linear model knots x rows: whose class differs from that at the knot before.
         self._table: tuple[Tally, csr_array | None] | None = None
 
@@ -47,11 +48,12 @@ class UnlikeRows:
         """For each cell of `rows`, how many get that row's class along with that value."""
         structure, won = model.structure if swept else None, np.full(rows.shape, np.nan)
         if structure and self._table_pays(model, structure, rows):
-            won = self._look_up(model, structure, rows, classes, n_jobs)
+            self._table = self._table or self._tabulate(model, structure, n_jobs)
+            won = self._look_up(model, structure, rows, classes)
         self._asked = True
         if (left := np.isnan(won).any(axis=1)).any():
             values = values_of(rows[left])
-            tally = self._tally(self._runs(model, Flips(values, structure), n_jobs), values)
+            tally = self._tally(model, _runs(model, structure, values, self.rows, n_jobs), values)
             won[left] = tally.at(classes[left], places(values, rows[left]))
         return won
 
@@ -60,16 +62,38 @@ class UnlikeRows:
         if structure.of_trees:
             return self._asked or len(rows) >= _FEW_ROWS
         # Each cell makes about one row in as many as there are knots count again, and at twice the values.
-        return self._asked and 4 * rows.size <= _knots_per_feature(model)
+        return self._asked and not self._too_many_turns and 4 * rows.size <= _knots_per_feature(model)
 
-    def _look_up(
-        self, model: Model, structure: Structure, rows: FloatArray, classes: IntArray, n_jobs: int | None
-    ) -> FloatArray:
+    def _tabulate(
+        self, model: Model, structure: Structure, n_jobs: int | None
+    ) -> tuple[Tally, csr_array | None] | None:
+        values = model.prepared(knots, _knots_per_feature(model))
+        parts = _runs(model, structure, values, self.rows, n_jobs)
+        if structure.of_trees:
+            return self._tally(model, parts, values), None
+        turns, inner = [], np.ones(len(values.value) + 1, dtype=bool)
+        inner[values.offsets] = False
+
+        def noting_turns() -> Iterator[Runs]:
+            room = _MOST_TURNS // len(model.classes)
+            for runs in parts:
+                ends = np.append(runs.start, runs.stop)
+                turns.append(np.array([ends, np.tile(runs.row, 2)], dtype=np.int32)[:, inner[ends]])
+                if (room := room - turns[-1].shape[1]) < 0:
+                    self._too_many_turns = True
+                    return
+                yield runs
+
+        tally = self._tally(model, noting_turns(), values)
+        if self._too_many_turns:
+            return None
+        cells = np.hstack(turns)
+        return tally, csr_array((np.ones(cells.shape[1], dtype=bool), cells), (len(inner), len(self.copies)))
+
+    def _look_up(self, model: Model, structure: Structure, rows: FloatArray, classes: IntArray) -> FloatArray:
         """NaN where the knots can't tell."""
         if self._table is None:
-            knots = model.prepared(_knots)
-            runs = self._runs(model, Flips(knots, structure), n_jobs)
-            self._table = self._tally(runs, knots), None if structure.of_trees else self._turning(runs, knots)
+            return np.full(rows.shape, np.nan)
         table, turning = self._table
         place = places(table.values, rows)
         above, won = table.values.value[place], table.at(classes, place)
@@ -81,47 +105,31 @@ class UnlikeRows:
                 # Only these rows can answer otherwise at the value than at the knot above it, so try them at both.
                 own = np.where(between, rows, above)
                 values = values_of(np.vstack([own, above]))
-                tally = self._tally(self._runs(model, Flips(values, structure), None, among), values)
+                tally = self._tally(model, _runs(model, structure, values, among, None), values)
                 won += tally.at(classes, places(values, own)) - tally.at(classes, places(values, above))
         return np.where(between | same(rows, above), won, np.nan)
 
-    def _runs(self, model: Model, flips: Flips, n_jobs: int | None, among: IntArray | None = None) -> Runs:
-        rows = self.rows if among is None else self.rows[among]
-        runs = flips.of(model, rows, np.full(len(rows), self.position), n_jobs)
-        return runs if among is None else runs._replace(row=among[runs.row])
+    def _tally(self, model: Model, parts: Iterable[Runs], values: Values) -> Tally:
+        size = len(values.value)
+        changes = np.zeros(size * len(model.classes) + 1, np.int64)
+        for runs in parts:
+            np.add.at(changes, size * runs.label + runs.start, self.copies[runs.row])
+            np.subtract.at(changes, size * runs.label + runs.stop, self.copies[runs.row])
+        steps = np.flatnonzero(changes)
+        return Tally(values, steps, np.append(0, changes[steps].cumsum()))
 
-    def _tally(self, runs: Runs, values: Values) -> Tally:
-        size, copies = len(values.value), self.copies[runs.row]
-        cells = np.append(runs.start, runs.stop), np.tile(runs.label, 2)
-        # A sparse matrix sorts and sums the changes in linear time, and keeps only the places that have some.
-        changes = csr_array((np.append(copies, -copies), cells), (size + 1, runs.label.max(initial=0) + 1)).tocsc()
-        steps = np.repeat(size * np.arange(changes.shape[1]), np.diff(changes.indptr)) + changes.indices
-        return Tally(values, steps, np.append(0, changes.data.cumsum()))
 
-    def _turning(self, runs: Runs, knots: Values) -> csr_array:
-        cells = np.concatenate([runs.start, runs.stop], dtype=np.int32), np.tile(runs.row.astype(np.int32), 2)
-        return csr_array((np.ones(len(cells[0]), dtype=bool), cells), (len(knots.value) + 1, len(self.rows)))
+def _runs(
+    model: Model, structure: Structure | None, values: Values, at: IntArray, n_jobs: int | None
+) -> Iterator[Runs]:
+    return Flips(values, structure).of(model, model.encoded_reference, at, model.reference_classes, n_jobs)
+
+
+def _distinct_rows(model: Model) -> tuple[IntArray, IntArray]:
+    """The positions of the distinct reference rows; and at each such position, how often the row occurs."""
+    first, copy_of, _ = distinct(model.encoded_reference)
+    return first, np.bincount(first[copy_of], minlength=len(copy_of))
 
 
 def _knots_per_feature(model: Model) -> int:
-    return min(32_768, _MOST_KNOTS // (len(model.schema) * len(model.classes)))
-
-
-def _knots(model: Model) -> Values:
-    """Per feature: its levels; or the greatest value left of each split; or quantiles of its reference values."""
-    structure, encoding, columns = model.structure, model.encoding, []
-    assert structure is not None
-    for j, present in enumerate(model.reference_columns):
-        knots, is_number = present, j not in structure.listed and len(present) > 0
-        if is_number and isinstance(trees := structure.form, Trees):
-            cuts = trees.threshold[trees.feature == j]
-            # The last knot lies well past the reference rows, unless that is more than trees can read, in float32.
-            end = min(present[-1] + 100 * (present[-1] - present[0]), encoding.storable[1, j])
-            end = end if end < 1e30 else present[-1]
-            knots = np.sort(encoding.at_most(j, np.append(cuts[(encoding.storable[0, j] <= cuts) & (cuts < end)], end)))
-        elif is_number:
-            count = min(len(present), _knots_per_feature(model))
-            knots = present[np.linspace(0, len(present) - 1, count).astype(np.intp)]
-        # An estimator may refuse a missing value or a level that the reference rows don't have.
-        columns.append(np.append(knots, [np.nan] * (len(present) < len(model.reference))))
-    return values_in(columns)
+    return max(2, min(32_768, _MOST_KNOTS // (len(model.schema) * len(model.classes) ** 2)))

@@ -173,7 +173,7 @@ def greedy_comparison(plans: pd.DataFrame, cost: str, ax: Axes | None = None) ->
 
 def _spread(model: Model, positions: list[int]) -> np.ndarray:
     """Standard deviations, with 1 for a category or a constant."""
-    deviation = pd.DataFrame(model.encoded_reference[:, positions]).std(ddof=0).to_numpy()
+    deviation = np.array([pd.Series(model.encoded_reference[:, j]).std(ddof=0) for j in positions])
     return np.where((deviation > 0) & ~model.encoding.categorical[positions], deviation, 1.0)
 
 

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import BoolArray, FloatArray
-from xaikit.encoding import Encoding
 from xaikit.predictors import Predictor, input_adapter, softmax
 from xaikit.structure.affine import fold, read_layers
 from xaikit.structure.ensembles import read_ensemble
 from xaikit.structure.forms import Linear, Network, Trees
-from xaikit.structure.inputs import Inputs
+from xaikit.structure.inputs import Inputs, Reference
 from xaikit.structure.preprocessing import Unreadable, split_pipeline
 from xaikit.structure.splits import on_raw_features
 
-__all__ = ["Linear", "Network", "Structure", "Trees", "read_structure"]
+__all__ = ["Linear", "Network", "Reference", "Structure", "Trees", "read_structure"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +82,12 @@ class Structure:
 
 
 def read_structure(
-    estimator: Any,
-    predictor: Predictor,
-    encoding: Encoding,
-    reference: FloatArray,
-    from_array: bool,
-    threshold: float | None,
+    estimator: Any, predictor: Predictor, reference: Reference, threshold: float | None
 ) -> Structure | None:
     """The structure of a supported estimator, checked against its own predictions. None for any other."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            structure = _checked(_read(estimator, encoding, reference, from_array), predictor, encoding, reference)
+            structure = _checked(_read(estimator, reference), predictor, reference)
     except Unreadable:
         return None
     if threshold is None:
@@ -101,13 +95,14 @@ def read_structure(
     return replace(structure, offsets=np.array([0, -structure.gap_at(threshold)])) if structure.link else None
 
 
-def _read(estimator: Any, encoding: Encoding, reference: FloatArray, from_array: bool) -> Structure:
+def _read(estimator: Any, reference: Reference) -> Structure:
     steps, classifier = split_pipeline(estimator)
     ensemble = read_ensemble(classifier)
     layers = None if ensemble else read_layers(classifier)
     if ensemble is None and layers is None:
         raise Unreadable
-    adapt = input_adapter(estimator, encoding.decode(reference[:1]), from_array)
+    encoding = reference.encoding
+    adapt = input_adapter(estimator, encoding.decode(reference.rows[:1]), reference.from_array)
 
     def transform(Z: FloatArray) -> np.ndarray:
         X = adapt(encoding.decode(Z))
@@ -120,7 +115,7 @@ def _read(estimator: Any, encoding: Encoding, reference: FloatArray, from_array:
         return X if X.dtype.kind == "f" else np.where(pd.isna(X), np.nan, X).astype(float)
 
     categories = [tree.column[node] for tree in (ensemble.trees if ensemble else ()) for node in tree.categories]
-    inputs = Inputs(transform, encoding, reference, np.unique(categories).astype(np.int64))
+    inputs = Inputs(transform, reference, np.unique(categories).astype(np.int64))
     form: Linear | Network | Trees
     if ensemble:
         form, link, single = on_raw_features(ensemble, inputs), ensemble.link, ensemble.single
@@ -131,12 +126,12 @@ def _read(estimator: Any, encoding: Encoding, reference: FloatArray, from_array:
     return Structure(form, listed, np.zeros(classes), link, 1e-4 if single else 1e-9)
 
 
-def _checked(structure: Structure, predictor: Predictor, encoding: Encoding, reference: FloatArray) -> Structure:
-    """Try it on reference rows and on mixtures of them: a subclass or a new release may predict in its own way."""
+def _checked(structure: Structure, predictor: Predictor, reference: Reference) -> Structure:
+    """Try it on reference rows and on mixtures of them: a new release of its library may predict in its own way."""
     random = np.random.default_rng(0)
-    rows = reference[random.choice(len(reference), min(200, len(reference)), replace=False)]
+    rows = reference.rows[random.choice(len(reference.rows), min(200, len(reference.rows)), replace=False)]
     Z = np.vstack([rows, random.permuted(rows, axis=0)])
-    X, scores = encoding.decode(Z), structure.scores(Z)
+    X, scores = reference.encoding.decode(Z), structure.scores(Z)
     same_probabilities = False
     if predictor.probabilities is not None:
         native = np.asarray(predictor.probabilities(X)).reshape(len(Z), -1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, float32_at_most
 from xaikit.predictors import is_instance
 from xaikit.structure.preprocessing import Unreadable
 
@@ -58,8 +58,7 @@ def read_ensemble(classifier: Any) -> Ensemble | None:
 def _before_cast(threshold: FloatArray) -> FloatArray:
     """The greatest float64 that is at most `threshold` after a cast to float32."""
     with np.errstate(over="ignore", invalid="ignore"):
-        below = threshold.astype(np.float32)
-        below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
+        below = float32_at_most(threshold)
         middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
         return np.where(middle.astype(np.float32) <= threshold, middle, np.nextafter(middle, -np.inf))
 

@@ -27,10 +27,10 @@ class Linear(NamedTuple):
         return effects
 
     def row_effects(self, C: FloatArray) -> FloatArray:
-        """Rows x features x outputs: `effects` of every cell."""
-        effects = C[:, :, None] * self.slopes
+        """Outputs x rows x features: `effects` of every cell."""
+        effects = np.multiply(C, self.slopes.T[:, None], order="C")
         for j in {*self.tables, *np.flatnonzero(np.isnan(C).any(axis=0)).tolist()}:
-            effects[:, j] = self.effects(j, C[:, j])
+            effects[:, :, j] = self.effects(j, C[:, j]).T
         return effects
 
     def outputs(self, C: FloatArray) -> FloatArray:

@@ -5,7 +5,7 @@ It is read off by running the steps, so their own arithmetic, dtypes and column 
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from xaikit.structure.preprocessing import Unreadable
 _MOST_LISTED = 2000
 
 
+class Reference(NamedTuple):
+    encoding: Encoding
+    rows: FloatArray
+    range: FloatArray  # each feature's least and greatest value
+    from_array: bool
+
+
 class Inputs:
     """The classifier's input columns as functions of the raw features.
 
@@ -24,17 +31,16 @@ class Inputs:
     at each listed value. The columns of any other feature never fall as it rises.
     """
 
-    def __init__(
-        self, transform: Callable[[FloatArray], Any], encoding: Encoding, reference: FloatArray, categories: IntArray
-    ) -> None:
+    def __init__(self, transform: Callable[[FloatArray], Any], reference: Reference, categories: IntArray) -> None:
         """`transform` takes encoded rows to the input matrix. The classifier reads `categories` as unordered codes."""
         self._transform = transform
-        self._reference = reference
-        self.anchor = np.array([column[np.isnan(column).argmin()] for column in reference.T])
+        encoding, self._reference, (low, high), _ = reference
+        self.anchor = self._reference[0].copy()
+        for j in np.flatnonzero(np.isnan(self.anchor)).tolist():
+            self.anchor[j] = self._reference[np.isnan(self._reference[:, j]).argmin(), j]
         at_anchor = transform(self.anchor[None])
         self.single = at_anchor.dtype == np.float32 or bool(encoding.single.any())
         self.at_anchor = at_anchor[0].astype(float)
-        low, high = np.nan_to_num(np.fmin.reduce(reference)), np.nan_to_num(np.fmax.reduce(reference))
         span = np.maximum(high - low, 1e-3 * np.abs(high) + (low == high))
         # Splits lie within the training data, which may be wider than the reference rows.
         self.low, self.high = np.clip([low - 1e3 * span, high + 1e3 * span], *encoding.storable)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, IntArray, row_blocks, sorted_present
 from xaikit.checks import one_of
 from xaikit.counterfactual.constraints import changed
 from xaikit.model import Model
@@ -30,13 +30,12 @@ class Costs:
         self._per_unit = _weights(model, cost if name in WEIGHTS else "standard", "cost")
         ordered = np.flatnonzero(~self.categorical)
         if name == "tlps":
-            columns, whole = model.reference_columns, model.encoding.whole
-            self._percentiles = {j: _percentiles(columns[j], whole[j]) for j in ordered.tolist()}
+            self._percentiles = model.prepared(_all_percentiles)
         elif name in ("dace", "scm"):
             self.rows = np.zeros((len(ordered), len(effects)))
             scale = self._per_unit[ordered]
             if name == "dace":
-                self.rows[:, ordered] = _whitening(model.encoded_reference[:, ordered], scale)
+                self.rows[:, ordered] = _whitening(model.encoded_reference, ordered, scale)
             else:
                 self.rows[:, ordered] = scale[:, None] * _without_effects(effects[np.ix_(ordered, ordered)])
             self._per_unit = np.zeros(len(effects))
@@ -108,15 +107,21 @@ def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
 
 
 def _spreads(model: Model, kind: str) -> FloatArray:
+    ranges = np.diff(model.reference_range, axis=0)[0]
+    if kind in ("uniform", "range"):
+        return np.where((ranges > 0) & (kind == "range"), ranges, 1.0)
+
     def spread(column: FloatArray) -> float:
-        if kind == "uniform" or not len(column) or column[0] == column[-1]:
-            return 1.0
-        if kind == "range":
-            return float(column[-1] - column[0])
+        column = column[~np.isnan(column)]
         # Where most rows share one value the median deviation is 0, which would forbid every change.
         return float((kind == "mad" and np.median(np.abs(column - np.median(column)))) or column.std())
 
-    return np.array([spread(column) for column in model.reference_columns])
+    return np.array([spread(z) if size else 1.0 for z, size in zip(model.encoded_reference.T, ranges, strict=True)])
+
+
+def _all_percentiles(model: Model) -> dict[int, tuple[FloatArray, FloatArray]]:
+    ordered, whole = np.flatnonzero(~model.encoding.categorical).tolist(), model.encoding.whole
+    return {j: _percentiles(sorted_present(model.encoded_reference[:, j]), whole[j]) for j in ordered}
 
 
 def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArray]:
@@ -140,10 +145,11 @@ def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArra
     return grid, (_FLOOR + mass.cumsum()) / (mass.sum() + 2 * _FLOOR)
 
 
-def _whitening(reference: FloatArray, scale: FloatArray) -> FloatArray:
+def _whitening(reference: FloatArray, columns: IntArray, scale: FloatArray) -> FloatArray:
     """U with U'U the inverse covariance: its eigenvectors, each scaled by the root of its eigenvalue."""
-    centred = np.nan_to_num((reference - pd.DataFrame(reference).mean().to_numpy()) * scale)
-    correlation = centred.T @ centred / max(1, len(centred) - 1)
+    means = np.array([pd.Series(reference[:, j], copy=False).mean() for j in columns])
+    centred = (np.nan_to_num((reference[block, columns] - means) * scale) for block in row_blocks(reference.shape))
+    correlation = np.asarray(sum(part.T @ part for part in centred)) / max(1, len(reference) - 1)
     constant = np.flatnonzero(np.diag(correlation) < 1e-12)
     correlation[constant, constant] = 1
     # A column that others determine would cost without limit. Working in standard units keeps odd scales accurate.

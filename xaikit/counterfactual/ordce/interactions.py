@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, IntArray, by_blocks
 from xaikit.checks import listing, one_of, unknown
 from xaikit.encoding import Encoding
 from xaikit.model import Model
@@ -42,10 +42,10 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
     used = np.flatnonzero(~encoding.categorical & (np.fmax.reduce(Z) > np.fmin.reduce(Z)))
     names, effects = list(encoding.schema.names), np.zeros((Z.shape[1], Z.shape[1]))
     if len(used) > 1 and method == "causal":
-        effects[np.ix_(used, used)] = _direct_lingam(Z[:, used])
+        effects[np.ix_(used, used)] = _direct_lingam(Z, used)
         effects = _total_effects(effects, names)
     elif len(used) > 1:
-        effects[np.ix_(used, used)] = pd.DataFrame(Z[:, used]).corr().fillna(0)
+        effects[np.ix_(used, used)] = pd.DataFrame(Z, copy=False).corr().fillna(0).iloc[used, used]
         np.fill_diagonal(effects, 0)
     return _labelled(effects, names)
 
@@ -70,17 +70,18 @@ def aligned_effects(interactions: Any, encoding: Encoding) -> FloatArray:
     return effects
 
 
-def _direct_lingam(Z: FloatArray) -> FloatArray:
+def _direct_lingam(table: FloatArray, used: IntArray) -> FloatArray:
     from causallearn.search.FCMBased.lingam import DirectLiNGAM
 
-    Z = Z[~np.isnan(Z).any(axis=1)]
+    complete = np.flatnonzero(by_blocks(lambda rows: np.isnan(rows[:, used]).sum(axis=1), table) == 0)
+    if len(complete) > _MOST_ROWS:
+        complete = np.random.default_rng(0).choice(complete, _MOST_ROWS, replace=False)
+    Z = table[np.ix_(complete, used)]
     if len(Z) <= 2 * Z.shape[1] or not Z.std(axis=0).all():
         raise ValueError(
             f"Only {len(Z)} rows have no missing number, too few or too alike to estimate a causal graph. "
             "Leave out the columns with most gaps, or use method='correlation'."
         )
-    if len(Z) > _MOST_ROWS:
-        Z = Z[np.random.default_rng(0).choice(len(Z), _MOST_ROWS, replace=False)]
     with warnings.catch_warnings(action="ignore"):
         return DirectLiNGAM().fit(Z).adjacency_matrix_
 

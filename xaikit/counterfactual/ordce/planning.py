@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, by_blocks
 from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.candidates import Grids
@@ -190,14 +190,16 @@ class Planner:
         def confirms(plans: IntArray) -> BoolArray:
             return self._confirmed(query, _apply(query.x, problem, plans), target)
 
-        def examples(most: int | None) -> FloatArray:
-            if most is None:
-                rows = model.reference_of(target)
-            else:
-                rows = model.encoded_reference[np.linspace(0, len(model.reference) - 1, most).astype(np.intp)]
-                rows = rows[model.classify(rows) == target]
+        def distances(rows: FloatArray) -> FloatArray:
             gaps = np.where(self.costs.categorical, rows != query.x, np.abs(rows - query.x) * self.costs.weights)
-            return rows[np.argsort(np.nansum(gaps, axis=1), kind="stable")[:50]]
+            return np.nansum(gaps, axis=1)
+
+        def examples(most: int | None) -> FloatArray:
+            rows = model.encoded_reference
+            if most is not None:
+                rows = rows[np.linspace(0, len(rows) - 1, most).astype(np.intp)]
+            wanted = np.flatnonzero((model.reference_classes if most is None else model.classify(rows)) == target)
+            return rows[wanted[np.argsort(by_blocks(distances, rows)[wanted], kind="stable")[:50]]]
 
         inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, query.budget, 2 if margin else 1)
         return self._plan_from(query, target, problem, black_box.solve(inquiry, examples))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, IntArray, row_blocks
 from xaikit.checks import listing, number, one_of
 from xaikit.model import Model
 from xaikit.schema import Feature
@@ -24,6 +24,7 @@ class Distance:
     def __init__(
         self, model: Model, weights: pd.DataFrame | None = None, similarity_matrices: Similarities | None = None
     ) -> None:
+        self.model = model
         self.encoding = encoding = model.encoding
         self.weights = _class_weights(model, weights)
         self.matrices = {
@@ -52,6 +53,20 @@ class Distance:
     def __call__(self, a: FloatArray, b: FloatArray, target: Any) -> FloatArray:
         """The distance from `a` to `b` toward the class at position `target`, or toward each row's own."""
         return np.einsum("...j,...j->...", self.gaps(a, b), self.weights[target])
+
+    def nearest(self, x: FloatArray, targets: IntArray, count: int) -> tuple[IntArray, FloatArray]:
+        """The positions and distances of the nearest reference rows that are predicted as one of `targets`."""
+        reference, classes = self.model.encoded_reference, self.model.reference_classes
+        distances = np.full(len(reference), np.inf)
+        for block in row_blocks(reference.shape):
+            gaps = self.gaps(x, reference[block])
+            for t in targets:
+                np.putmask(distances[block], classes[block] == t, np.einsum("ij,j->i", gaps, self.weights[t]))
+        last = min(count, len(distances)) - 1
+        near = np.flatnonzero(distances <= np.partition(distances, last)[last])
+        near = near[np.isin(classes[near], targets, kind="sort")]
+        near = near[np.lexsort((classes[near], distances[near]))[:count]]
+        return near, distances[near]
 
     def shift(self, Z: FloatArray, moves: FloatArray) -> FloatArray:
         """`Z` after `moves`, as values that the features can take. No value is pushed past its bounds."""

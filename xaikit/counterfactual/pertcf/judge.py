@@ -84,7 +84,7 @@ def quickest_judge(model: Model) -> Judge:
     judge = Judge(model, _search_structure(model), by_probability=True)
     if judge.structure:  # it was checked against the estimator's labels and probabilities when it was read
         return judge
-    sample = slice(None, None, 1 + len(model.reference) // 400)
+    sample = slice(None, None, 1 + len(model.encoded_reference) // 400)
     agrees = judge.verdict(model.encoded_reference[sample]).classes == model.reference_classes[sample]
     return judge if agrees.all() else Judge(model)
 

@@ -27,7 +27,7 @@ class Ladders(NamedTuple):
 def build_ladders(space: Space, query: Query, change_cost: float) -> tuple[Ladders, FloatArray]:
     """Ladders of the grid's allowed values, the query's own, and those of its nearest neighbours; and those rows."""
     x, constraints = query.x, space.constraints
-    starts = space.project(query, space.neighbours(query, _NEIGHBOURS)[0])
+    starts = space.neighbours(query, _NEIGHBOURS)
     low, high = constraints.interval(x)
     values, sizes, home = _merge(space.grid, np.sort(np.vstack([starts, x]), axis=0), x, low, high, query.held)
     gaps = np.ascontiguousarray(space.distance.gaps(x, values.T).T)

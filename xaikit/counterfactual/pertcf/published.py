@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, row_blocks
 from xaikit.counterfactual.pertcf.judge import Answer, Search, Verdict
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 
@@ -36,13 +36,14 @@ def _nearest_unlike_neighbour(
     space: Space, query: Query
 ) -> Generator[FloatArray, Verdict, tuple[FloatArray, int] | None]:
     """The nearest reference row that still has its class once it is brought within the constraints."""
-    for count in (8, 256, None):
-        rows, classes = space.neighbours(query, count)
-        rows = space.project(query, rows)
-        lawful = space.constraints.allows(query.x, rows)
-        rows, classes = rows[lawful], classes[lawful]
-        if len(rows) and (holds := (yield rows).reached == classes).any():
-            return rows[holds.argmax()], int(classes[holds.argmax()])
+    for count in (8, 256, len(space.reference)):
+        near, _ = space.distance.nearest(query.x, query.targets, count)
+        for block in row_blocks((len(near), len(query.x))):
+            rows = space.project(query, space.reference[near[block]])
+            lawful = space.constraints.allows(query.x, rows)
+            rows, classes = rows[lawful], space.classes[near[block]][lawful]
+            if len(rows) and (holds := (yield rows).reached == classes).any():
+                return rows[holds.argmax()], int(classes[holds.argmax()])
     return None
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_columns
+from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_present
 from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.pertcf.distance import Distance
@@ -56,10 +56,9 @@ class Space:
         self.distance, self.seed = distance, seed
         self.encoding = model.encoding
         self.constraints = Constraints(model.encoding)
-        self.by_class = [model.reference_of(c) for c in range(len(model.classes))]
-        some = slice(None, None, 1 + len(model.reference) // 20_000)
-        self.sample, self.sample_classes = model.encoded_reference[some], model.reference_classes[some]
-        sample = sorted_columns(self.sample)
+        self.reference, self.classes = model.encoded_reference, model.reference_classes
+        self.sample, self.sample_classes = self.reference[model.sampled], self.classes[model.sampled]
+        sample = list(map(sorted_present, self.sample.T))
         columns = [self._candidates(j, column) for j, column in enumerate(sample)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
@@ -73,17 +72,9 @@ class Space:
         spread = robust_spread(sample)
         self.probes = np.vstack([sizes, -sizes]) * np.minimum(distance.ranges, spread)
 
-    def neighbours(self, query: Query, count: int | None) -> tuple[FloatArray, IntArray]:
-        """The reference rows of the target classes nearest to the query, nearest first, and their classes."""
-        distances = np.concatenate([self.distance(query.x, self.by_class[t], t) for t in query.targets])
-        near = np.arange(len(distances))
-        if count is not None and count < len(near):
-            near = near[distances <= np.partition(distances, count)[count]]
-        near = near[np.argsort(distances[near], kind="stable")[:count]]
-        starts = np.cumsum([0, *(len(self.by_class[t]) for t in query.targets)])
-        owners = np.searchsorted(starts, near, side="right") - 1
-        rows = [self.by_class[query.targets[k]][i - starts[k]] for i, k in zip(near, owners, strict=True)]
-        return np.array(rows).reshape(len(near), len(query.x)), query.targets[owners]
+    def neighbours(self, query: Query, count: int) -> FloatArray:
+        """The reference rows of the target classes nearest to the query, brought within its bounds."""
+        return self.project(query, self.reference[self.distance.nearest(query.x, query.targets, count)[0]])
 
     def project(self, query: Query, Z: FloatArray) -> FloatArray:
         return np.where(query.held, query.x, self.constraints.project(query.x, Z))

@@ -41,7 +41,7 @@ def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[Int
 
 def far_points(space: Space, query: Query, ladders: Ladders, count: int) -> tuple[IntArray, IntArray]:
     """For when nothing nearby hits: `count` neighbours, and as many random points that change few or many features."""
-    neighbours = rungs_of(ladders, space.project(query, space.neighbours(query, count)[0]))
+    neighbours = rungs_of(ladders, space.neighbours(query, count))
     rng, shape = np.random.default_rng(space.seed), (count, len(ladders.home))
     # A third of the draws land on an end of the ladder, where a monotone model is most extreme.
     rungs = np.clip(rng.uniform(-0.25, 1.25, shape) * ladders.sizes, 0, ladders.sizes - 1).astype(np.int64)

@@ -5,10 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaikit.arrays import FloatArray, IntArray
 from xaikit.compiled import compiled, inner_loop
-from xaikit.necessity.runs import Runs
+from xaikit.necessity.runs import UNSETTLED, Runs
 from xaikit.necessity.sweeps.shared import Axes, Found, as_array, leader
 from xaikit.structure import Structure, Trees
 from xaikit.structure.walk import goes_left
@@ -32,10 +33,25 @@ class Scratch(NamedTuple):
 
 
 def tree_sweep(structure: Structure, trees: Trees, axes: Axes) -> Callable[[FloatArray, IntArray], Runs]:
-    return partial(_sweep, structure, trees, axes, _cuts(trees, axes))
+    # Numbers between two splits all go the same way, so the first of them stands for the rest.
+    cuts, starts = _cuts(trees, axes), np.ones(len(axes.code) + 1, dtype=bool)
+    for first, end in zip(axes.offsets[:-1], axes.ordered, strict=True):
+        starts[first + 1 : end] = False
+    starts[cuts] = True
+    places = np.flatnonzero(starts)
+    few = Axes(axes.code[places[:-1]], places.searchsorted(axes.offsets), places.searchsorted(axes.ordered))
+    return partial(_sweep, structure, trees, few, _cuts(trees, few), places)
 
 
-def _sweep(structure: Structure, trees: Trees, axes: Axes, cuts: IntArray, rows: FloatArray, classes: IntArray) -> Runs:
+def _sweep(
+    structure: Structure,
+    trees: Trees,
+    axes: Axes,
+    cuts: IntArray,
+    places: IntArray,
+    rows: FloatArray,
+    classes: IntArray,
+) -> Runs:
     coded, block = np.ascontiguousarray(structure.coded(rows)[0]), max(1, _BLOCK_WALKS // len(trees.roots))
     entries, parts = np.empty((16 * min(block, len(rows)) * len(trees.roots), 5), np.int32), []
     width, most_values = rows.shape[1], np.diff(axes.offsets).max()
@@ -48,8 +64,10 @@ def _sweep(structure: Structure, trees: Trees, axes: Axes, cuts: IntArray, rows:
             if _find_detours(trees, axes, cuts, part, own, scores, detours, scratch):
                 break
             entries = np.empty((4 * len(entries), 5), np.int32)
-        parts.append(_tree_runs(trees.value, detours, scores, own, structure.tolerance) + np.array([start, 0, 0, 0]))
-    return Runs(*np.concatenate(parts).T)
+        found = _tree_runs(trees.value, axes.offsets, detours, scores, own, structure.tolerance)
+        parts.append(found + np.array([start, 0, 0, 0]))
+    row, first, stop, label = np.concatenate(parts).T
+    return Runs(row, places[first], places[stop], label)
 
 
 @compiled
@@ -137,11 +155,13 @@ def _find_detours(
 
 @compiled
 def _tree_runs(
-    value: FloatArray, detours: Detours, scores: FloatArray, classes: IntArray, tolerance: float
+    value: FloatArray, offsets: IntArray, detours: Detours, scores: FloatArray, classes: IntArray, tolerance: float
 ) -> IntArray:
     """Between two ends of detours every tree keeps its leaf, so one value speaks for the whole run, even in a tie."""
     found: Found = [(0, 0, 0, 0) for _ in range(0)]
     entries, running = detours.entries, np.empty(scores.shape[1])
+    # Per place, how the scores change there; and a bit for whether a detour ends there.
+    changes, ends = np.zeros((offsets[-1] + 1, len(running))), np.zeros(offsets[-1] // 64 + 1, np.int64)
     for i in range(len(scores)):
         running[:] = scores[i]
         running[classes[i]] = -np.inf
@@ -150,20 +170,26 @@ def _tree_runs(
             entry = detours.last[i, j]
             if entry < 0 or lead - detours.reach[i, j] > tolerance:
                 continue
-            # Each end is its place, its entry and whether it stops, packed so that a plain sort orders them.
-            ends = []
             while entry >= 0:
-                ends.append(np.int64(entries[entry, 0]) << 32 | entry << 1)
-                ends.append(np.int64(entries[entry, 1]) << 32 | entry << 1 | 1)
-                entry = entries[entry, 4]
-            ends.sort()
-            running[:] = scores[i]
-            for e in range(len(ends) - 1):
-                entry, sign = (ends[e] & 0xFFFFFFFF) >> 1, 1 - 2 * (ends[e] & 1)
+                start, stop = entries[entry, 0], entries[entry, 1]
                 for c in range(len(running)):
-                    running[c] += sign * (value[entries[entry, 2], c] - value[entries[entry, 3], c])
-                start, stop = ends[e] >> 32, ends[e + 1] >> 32
-                label = leader(running, tolerance)
-                if start < stop and label != classes[i]:
-                    found.append((i, start, stop, label))
+                    change = value[entries[entry, 2], c] - value[entries[entry, 3], c]
+                    changes[start, c] += change
+                    changes[stop, c] -= change
+                ends[start >> 6] |= 1 << (start & 63)
+                ends[stop >> 6] |= 1 << (stop & 63)
+                entry = entries[entry, 4]
+            running[:], start, label = scores[i], 0, classes[i]
+            for word in range(offsets[j] >> 6, (offsets[j + 1] >> 6) + 1):
+                while ends[word]:
+                    stop = 64 * word + trailing_zeros(ends[word])  # type: ignore[call-arg]
+                    ends[word] &= ends[word] - 1
+                    for c in range(len(running)):
+                        running[c] += changes[stop, c]
+                        changes[stop, c] = 0
+                    following = leader(running, tolerance)
+                    if following != label or label == UNSETTLED:
+                        if label != classes[i]:
+                            found.append((i, start, stop, label))
+                        start, label = stop, following
     return as_array(found)
