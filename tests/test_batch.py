@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import xaikit as xk
+from xaikit import batch
 
 
 def answers(model, X, n_jobs):
@@ -76,14 +77,38 @@ def test_answers_from_workers_share_the_callers_model():
     assert all(answer.model is model for answer in xk.PertCF(model).explain_many(train.X, n_jobs=2))
 
 
+@pytest.fixture
+def large():
+    """A model whose reference rows travel apart from it, and rows to explain."""
+    model, train, _ = xk.prepare("synthetic_loan", "logistic")
+    model = model.with_rows(np.arange(40_000) % len(train.X))
+    assert model.encoded_reference.nbytes > batch._SHARED_BYTES
+    return model, train.X
+
+
 @pytest.mark.slow
-def test_a_dask_cluster_gives_the_same_answers():
+def test_workers_map_the_reference_rows_from_one_file(large):
+    model, X = large
+
+    def files(rows):
+        holder = model.encoded_reference
+        while not isinstance(holder, np.memmap):
+            holder = holder.obj if isinstance(holder, memoryview) else holder.base
+        return str(holder.filename)
+
+    assert len(set(batch.map_rows(files, 8, 1, n_jobs=2))) == 1
+    for ours, theirs in zip(answers(model, X, None), answers(model, X, 2), strict=True):
+        pd.testing.assert_frame_equal(ours, theirs)
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_same_answers(large):
     from distributed import Client, LocalCluster
 
-    model, train, _ = xk.prepare("synthetic_loan", "logistic")
-    expected = answers(model, train.X, None)
+    model, X = large
+    expected = answers(model, X, None)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
-        for ours, theirs in zip(expected, answers(model, train.X, -1), strict=True):
+        for ours, theirs in zip(expected, answers(model, X, -1), strict=True):
             pd.testing.assert_frame_equal(ours, theirs)
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())

@@ -14,6 +14,7 @@ from xaikit.checks import whole_number
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
+_SHARED_BYTES = 1_000_000  # from which joblib maps an array into its workers
 # In a worker: the work that it last unpacked.
 _unpacked = threading.local()
 
@@ -61,14 +62,21 @@ def _on_workers(work: Callable[[slice], Any], slices: list[slice], n_jobs: int |
     parallel = Parallel(n_jobs=n_jobs, return_as="generator")
     if getattr(get_active_backend()[0], "supports_sharedmem", False):  # threads, for a model that can't be pickled
         return parallel(map(delayed(work), slices))
-    # As an array, since joblib and Dask send a large one only once.
-    name, packed = uuid.uuid4(), np.frombuffer(cloudpickle.dumps(work), dtype=np.uint8)
-    return parallel(delayed(_unpack_and_do)(name, packed, rows) for rows in slices)
+    # As arrays, since joblib and Dask send a large one only once. joblib's workers then share the read-only ones.
+    name, shared = uuid.uuid4(), []
+
+    def inline(buffer: pickle.PickleBuffer) -> bool:
+        if apart := buffer.raw().readonly and buffer.raw().nbytes > _SHARED_BYTES:
+            shared.append(np.frombuffer(buffer.raw(), dtype=np.uint8))
+        return not apart
+
+    packed = np.frombuffer(cloudpickle.dumps(work, protocol=5, buffer_callback=inline), dtype=np.uint8)
+    return parallel(delayed(_unpack_and_do)(name, rows, packed, *shared) for rows in slices)
 
 
-def _unpack_and_do(name: uuid.UUID, packed: Any, rows: slice) -> Any:
+def _unpack_and_do(name: uuid.UUID, rows: slice, packed: Any, *shared: Any) -> Any:
     if getattr(_unpacked, "name", None) != name:
-        _unpacked.work, _unpacked.name = pickle.loads(packed), name
+        _unpacked.work, _unpacked.name = pickle.loads(packed, buffers=shared), name
     return _unpacked.work(rows)
 
 

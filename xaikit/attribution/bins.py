@@ -14,7 +14,6 @@ MISSING = -1
 class Bins:
     """One feature's bins. `edges` is None for a feature with levels."""
 
-    reference: FloatArray
     edges: FloatArray | None
     # Per bin of a number that has reference values: their least, greatest, mean and standard deviation.
     summaries: dict[int, tuple[float, float, float, float]]
@@ -46,14 +45,14 @@ class Bins:
 
 def quartile_bins(model: Model) -> list[Bins]:
     columns = zip(model.encoded_reference.T, model.encoding.numeric, strict=True)
-    return [_quartiles(column) if numeric else Bins(column, None, {}) for column, numeric in columns]
+    return [_quartiles(column) if numeric else Bins(None, {}) for column, numeric in columns]
 
 
 def _quartiles(column: FloatArray) -> Bins:
     present = sorted_present(column)
     edges = np.unique(sorted_quantiles(present, [0.25, 0.5, 0.75])) if len(present) else np.zeros(0)
     parts = enumerate(np.split(present, present.searchsorted(edges, "right")))
-    return Bins(column, edges, {code: (p[0], p[-1], p.mean(), p.std()) for code, p in parts if len(p)})
+    return Bins(edges, {code: (p[0], p[-1], p.mean(), p.std()) for code, p in parts if len(p)})
 
 
 def bin_codes(bins: list[Bins], Z: FloatArray) -> IntArray:

@@ -51,10 +51,10 @@ def lime_attributions(
 def _samples(model: Model, n_samples: int, seed: int) -> tuple[np.ndarray, FloatArray]:
     """Their bins (features x samples) and probabilities (classes x samples). The first place is left for the row."""
     bins, rng = model.prepared(quartile_bins), np.random.default_rng(seed)
-    codes = np.array([feature.codes(rng.choice(feature.reference, n_samples - 1)) for feature in bins])
+    codes = bin_codes(bins, np.column_stack([rng.choice(z, n_samples - 1) for z in model.encoded_reference.T])).T
     samples = np.column_stack([b.draw(c, w, rng) for b, c, w in zip(bins, codes, model.encoding.whole, strict=True)])
     outputs = model.probabilities(model.encoding.snap(samples)).T
-    return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32), np.pad(outputs, ((0, 0), (1, 0)))
+    return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32, order="C"), np.pad(outputs, ((0, 0), (1, 0)))
 
 
 def _batched(model: Model, bins: list[Bins], n_samples: int, seed: int) -> Callable[[FloatArray, IntArray], FloatArray]:
@@ -96,7 +96,7 @@ def _by_package(
     # lime bins NaN as a number, draws fractions for whole numbers, draws 0 for a bin that holds one value, and adds
     # 1e-11 to each bin's spread. Such features reach it as categories of their bins, and get values in `predict`.
     awkward = np.isnan(reference).any(axis=0) | whole | (reference.std(axis=0) < 1e-8)
-    awkward |= [b.edges is not None and b.reference.min() in b.edges for b in bins]
+    awkward |= [b.edges is not None and least in b.edges for b, least in zip(bins, reference.min(axis=0), strict=True)]
 
     def predict(samples: FloatArray, z: FloatArray, binned: BoolArray, rng: np.random.Generator) -> FloatArray:
         samples = samples.copy()
