@@ -22,6 +22,10 @@ BATCH, PEER_BATCH, SINGLES, REPEATS, MILP_SECONDS = 100, 5, 5, 3, 3
 SIZES = [1000, 10_000, 100_000, 1_000_000]
 CASES: dict[str, dict[str, Any]] = {
     **{f"{family}, {n:,} rows": {"rows": n, "family": family} for family in ("forest", "logistic") for n in SIZES},
+    **{
+        f"{family}, 1,000,000 x 200 distinct": {"rows": SIZES[-1], "family": family, "features": 200, "decimals": 12}
+        for family in ("forest", "logistic")
+    },
     "5 features": {"features": 5},
     "200 features": {"features": 200},
     "200 levels": {"levels": 200},

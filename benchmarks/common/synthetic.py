@@ -25,10 +25,12 @@ class BlackBox:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
-def table(rows: int, features: int = 20, classes: int = 2, levels: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
+def table(
+    rows: int, features: int = 20, classes: int = 2, levels: int = 0, decimals: int = 3
+) -> tuple[pd.DataFrame, np.ndarray]:
     """With `levels`, a further column holds the codes of a category."""
     random = np.random.default_rng(7)
-    X = pd.DataFrame(random.normal(size=(rows, features)).round(3)).add_prefix("x")
+    X = pd.DataFrame(random.normal(size=(rows, features)).round(decimals)).add_prefix("x")
     score = X.to_numpy() @ (1 / np.arange(1, features + 1)) + random.normal(0, 0.3, rows)
     if levels:
         codes = random.permutation(np.arange(rows) % levels)
