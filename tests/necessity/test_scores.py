@@ -112,15 +112,6 @@ def test_sampling_starts_past_the_budget_and_says_so(known):
 
 
 @pytest.mark.parametrize("n_perturbations", [None, 50])
-def test_a_sample_finds_every_rare_value_and_class(oracle):
-    X = pd.DataFrame(np.zeros((900, 3)), columns=list("abc")).assign(c=np.nan)
-    X.iloc[[5, 77, 400, 899], 0], X.iloc[[0, 77, 300], 1], X.iloc[[6, 8], 2] = [1, 2, 3, -1], [2, -1, 1], [3, 0]
-    rule, sets = lambda rows: rows.sum(axis=1) > 1.5, {"a": ["a"], "c": ["c"], "ab": ["a", "b"]}
-    for seed in range(5):
-        scores = xk.necessity_sufficiency(xk.Model(rule, X), X[1:3], None, 6, seed, sets=sets)
-        assert_allclose([scores.necessity, scores.sufficiency], oracle(rule, X, X[1:3], sets.values()))
-
-
 def test_repeated_rows_are_predicted_once(n_perturbations):
     table, rule = pd.concat([TRUTH_TABLE] * 100, ignore_index=True), Counted(GATES["AND"][0])
     model = xk.Model(rule, table)
@@ -262,7 +253,7 @@ def test_a_refused_missing_value_is_located(mixed):
         xk.necessity_sufficiency(xk.Model(GaussianNB().fit(X, mixed.y), X), X.assign(income=np.nan))
 
 
-def test_a_sample_finds_every_rare_value_and_class(oracle):
+def test_a_sample_finds_the_rare_rows_of_sets_and_of_a_mostly_missing_column(oracle):
     X = pd.DataFrame(np.zeros((900, 3)), columns=list("abc")).assign(c=np.nan)
     X.iloc[[5, 77, 400, 899], 0], X.iloc[[0, 77, 300], 1], X.iloc[[6, 8], 2] = [1, 2, 3, -1], [2, -1, 1], [3, 0]
     rule, sets = lambda rows: rows.sum(axis=1) > 1.5, {"a": ["a"], "c": ["c"], "ab": ["a", "b"]}

@@ -28,7 +28,7 @@ def knots(model: Model, most: int) -> Values:
             end = end if end < 1e30 else high
             values = encoding.at_most(j, np.append(cuts[(encoding.storable[0, j] <= cuts) & (cuts < end)], end))
         else:
-            present = sorted_present(column) if most > 2 else np.array([low, high])
+            present = sorted_present(np.append(column[model.sampled], [low, high]))
             values = present[np.linspace(0, len(present) - 1, min(len(present), most), dtype=int)]
         columns.append(np.unique(np.append(values, [np.nan] * int(missing.any())), return_counts=True))
     return values_in(columns)

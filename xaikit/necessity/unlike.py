@@ -132,4 +132,4 @@ def _distinct_rows(model: Model) -> tuple[IntArray, IntArray]:
 
 
 def _knots_per_feature(model: Model) -> int:
-    return max(2, min(32_768, _MOST_KNOTS // (len(model.schema) * len(model.classes) ** 2)))
+    return max(2, min(20_000, _MOST_KNOTS // (len(model.schema) * len(model.classes) ** 2)))

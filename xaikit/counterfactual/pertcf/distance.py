@@ -64,7 +64,7 @@ class Distance:
                 np.putmask(distances[block], classes[block] == t, np.einsum("ij,j->i", gaps, self.weights[t]))
         last = min(count, len(distances)) - 1
         near = np.flatnonzero(distances <= np.partition(distances, last)[last])
-        near = near[np.isin(classes[near], targets, kind="sort")]
+        near = near[(classes[near, None] == targets).any(axis=1)]
         near = near[np.lexsort((classes[near], distances[near]))[:count]]
         return near, distances[near]
 

@@ -13,7 +13,7 @@ from xaikit.arrays import FloatArray, IntArray
 from xaikit.counterfactual.pertcf.judge import Answer, Search, Verdict
 from xaikit.counterfactual.pertcf.ladders import build_ladders, rungs_of
 from xaikit.counterfactual.pertcf.moves import greedy_walk, rank_moves
-from xaikit.counterfactual.pertcf.pool import admit, new_pool, record, rows_of
+from xaikit.counterfactual.pertcf.pool import Stage, admit, judge_from, new_pool, rows_of
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 from xaikit.counterfactual.pertcf.suggestions import far_points, suggested_changes
 
@@ -22,7 +22,6 @@ _SINGLES, _WALK = 0.4, 0.75  # the shares of the budget that may be spent when t
 _ROOM = 1.5  # noise widths past the boundary
 _MOST_POINTS = 20_000  # more than the search has a use for
 
-Stage = Generator[FloatArray, Verdict, None]
 Asking = Generator[FloatArray, Verdict, int | None]  # gives the place of a hit in the pool
 
 
@@ -63,7 +62,7 @@ class _Frugal:
         features, rungs = suggested_changes(self.space, self.query, ladders)
         self._admit(ladders.home, limit)
         tried = [j for j, r in zip(features, rungs, strict=True) if self._admit(_with(ladders.home, j, r), limit, j)]
-        yield from self._judge(0)
+        yield from judge_from(self.ladders, self.pool, 0)
         moves = rank_moves(self.pool, np.array(tried, dtype=np.int64), 1 + np.arange(len(tried)))
         # What a feature did for the odds says how much it matters; failing that, how early it was suggested.
         self.merit[features[::-1]] = 1e-9 * np.arange(len(features))
@@ -85,7 +84,7 @@ class _Frugal:
             first, group, waiting = int(self.pool.size[0]), waiting[:size], waiting[size:]
             for point in group:
                 self._admit(point, self.spendable)
-            yield from self._judge(first)
+            yield from judge_from(self.ladders, self.pool, first)
             size += 1 + size // 4
 
     def _shrink(self, hit: int) -> Generator[FloatArray, Verdict, int]:
@@ -125,16 +124,11 @@ class _Frugal:
             admit(self.ladders, self.pool, point[None].copy(), np.full(1, moved), cap)
         return bool(self.pool.size[0] > size)
 
-    def _judge(self, first: int) -> Stage:
-        if first < self.pool.size[0]:
-            verdict = yield rows_of(self.ladders.values, self.pool.points[first : self.pool.size[0]])
-            record(self.ladders, self.pool, verdict.probabilities, verdict.reached)
-
     def _ask(self, point: IntArray, limit: int, moved: int = -1, cap: float = np.inf) -> Asking:
         """A point that can't join the pool is a miss, unless it is there already as a hit."""
         pool, size = self.pool, int(self.pool.size[0])
         if self._admit(point, limit, moved, cap):
-            yield from self._judge(size)
+            yield from judge_from(self.ladders, self.pool, size)
             return size if pool.reached[size] >= 0 else None
         hits = self._hits()
         return next(iter(hits[(pool.points[hits] == point).all(axis=1)].tolist()), None)

@@ -1,12 +1,16 @@
 """The points that one search has tried, and the choice of those that deserve more work."""
 
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.compiled import compiled
+from xaikit.counterfactual.pertcf.judge import Verdict
 from xaikit.counterfactual.pertcf.ladders import Ladders, repair
+
+Stage = Generator[FloatArray, Verdict, None]  # a part of a `Search`
 
 
 class Pool(NamedTuple):
@@ -80,8 +84,15 @@ def rows_of(values: FloatArray, points: IntArray) -> FloatArray:
     return rows
 
 
+def judge_from(ladders: Ladders, pool: Pool, first: int) -> Stage:
+    """Ask about the newest points, from the place `first` on."""
+    if first < pool.size[0]:
+        verdict = yield rows_of(ladders.values, pool.points[first : pool.size[0]])
+        _record(ladders, pool, verdict.probabilities, verdict.reached)
+
+
 @compiled
-def record(ladders: Ladders, pool: Pool, probabilities: FloatArray, reached: IntArray) -> None:
+def _record(ladders: Ladders, pool: Pool, probabilities: FloatArray, reached: IntArray) -> None:
     """Note the verdict on the newest points. Each now costs what it does toward the class that it is nearest to."""
     targets, home, points = ladders.targets, ladders.home, pool.points
     for row in range(len(reached)):

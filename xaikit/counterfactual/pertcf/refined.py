@@ -4,15 +4,13 @@ Each round varies a few hits to make them cheaper and a few promising misses to 
 hits with noise. The answer is the hit that costs least, failed probes included, and its cost caps all later points.
 """
 
-from collections.abc import Generator
-
 import numpy as np
 
 from xaikit.arrays import FloatArray
-from xaikit.counterfactual.pertcf.judge import Answer, Search, Verdict
+from xaikit.counterfactual.pertcf.judge import Answer, Search
 from xaikit.counterfactual.pertcf.ladders import build_ladders, rungs_of
 from xaikit.counterfactual.pertcf.moves import expand, greedy_walk, rank_moves, scan
-from xaikit.counterfactual.pertcf.pool import admit, best_per_band, cheapest_hits, new_pool, record, rows_of
+from xaikit.counterfactual.pertcf.pool import Stage, admit, best_per_band, cheapest_hits, judge_from, new_pool, rows_of
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 from xaikit.counterfactual.pertcf.suggestions import far_points
 
@@ -25,8 +23,6 @@ _PATIENCE = 3  # rounds without a better answer
 _BLIND_ROUNDS = 12  # rounds without any hit, which num_iter doesn't count
 _SAMPLE = 1024  # reference rows, and random points, tried when nothing nearby hits
 _FINE_SCAN_CELLS = 4_000_000  # on a wide table, the fine scan skips rungs to stay this small
-
-Step = Generator[FloatArray, Verdict, None]
 
 
 def refined_search(space: Space, query: Query, settings: Settings) -> Search:
@@ -79,14 +75,11 @@ class _Refinement:
     def _add(self, rows: FloatArray) -> None:
         admit(self.ladders, self.pool, rungs_of(self.ladders, rows), np.full(len(rows), -1), np.inf)
 
-    def _judge(self) -> Step:
-        points = self.pool.points[self.judged : self.pool.size[0]]
-        if len(points):
-            verdict = yield rows_of(self.ladders.values, points)
-            record(self.ladders, self.pool, verdict.probabilities, verdict.reached)
-            self.judged += len(points)
+    def _judge(self) -> Stage:
+        first, self.judged = self.judged, int(self.pool.size[0])
+        return judge_from(self.ladders, self.pool, first)
 
-    def _probe(self) -> Step:
+    def _probe(self) -> Stage:
         """Try some hits below the cap under noise, and take the cheapest survivor as the answer."""
         pool, noise = self.pool, self.settings.noise
         unprobed = (pool.reached[: self.judged] >= 0) & (pool.survival[: self.judged] < 0)

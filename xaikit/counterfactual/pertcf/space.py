@@ -57,8 +57,7 @@ class Space:
         self.encoding = model.encoding
         self.constraints = Constraints(model.encoding)
         self.reference, self.classes = model.encoded_reference, model.reference_classes
-        self.sample, self.sample_classes = self.reference[model.sampled], self.classes[model.sampled]
-        sample = list(map(sorted_present, self.sample.T))
+        sample = list(map(sorted_present, self.reference[model.sampled].T))
         columns = [self._candidates(j, column) for j, column in enumerate(sample)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):

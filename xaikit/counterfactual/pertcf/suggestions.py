@@ -1,34 +1,40 @@
 """Points that are worth a prediction before the model has said anything, going by the reference rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from xaikit.arrays import IntArray
+from xaikit.arrays import FloatArray, IntArray
 from xaikit.counterfactual.pertcf.ladders import Ladders, rungs_of
 from xaikit.counterfactual.pertcf.space import Query, Space
+from xaikit.model import Model
 
 # How far a number moves, as a share of the way to the far end of its reference values, and how promising that is.
 # A negative share goes the other way, which pays only if the model is not monotone.
 _STEPS = ((0.7, 1.0), (0.3, 0.3), (-0.7, 0.2), (1.0, 0.1), (0.12, 0.08), (-0.3, 0.05), (0.5, 0.03), (-1.0, 0.02))
 
 
+class Trend(NamedTuple):
+    """How the reference rows of the target classes stand out in one feature."""
+
+    excess: np.ndarray  # per level, among the rows that have it; and last 0, for a missing value
+    correlation: float
+    mean: float
+    ends: FloatArray  # of the values, without the outliers; empty if there are none
+
+
 def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[IntArray, IntArray]:
     """Features and rungs of single changes, first those in which the target's reference rows stand out most."""
     found = []
-    wanted = np.isin(space.sample_classes, query.targets)
-    contrast = (wanted - wanted.mean()) / max(wanted.std(), 1e-9) / len(wanted)
-    for j, home in enumerate(ladders.home):
-        values, present = ladders.values[j, : ladders.sizes[j]], ~np.isnan(space.sample[:, j])
-        column = space.sample[present, j]
+    trends = space.distance.model.prepared(_trends, *query.targets.tolist())
+    for j, (home, (by_level, correlation, mean, ends)) in enumerate(zip(ladders.home, trends, strict=True)):
+        values = ladders.values[j, : ladders.sizes[j]]
         if not ladders.ordered[j] and not space.encoding.numeric[j]:
-            # The target's excess among the rows that have each level. A missing query value counts as no level.
-            levels = np.nan_to_num(values, nan=-1).astype(np.intp)
-            excess = np.bincount(column.astype(np.intp), contrast[present], levels.max() + 2)[levels] * (levels >= 0)
+            excess = by_level[np.nan_to_num(values, nan=-1).astype(np.intp)]
             others = [rung for rung in np.argsort(-excess, kind="stable") if rung != home]
             found += [(max(excess[rung] - excess[home], 0.01) / (1 + k), j, rung) for k, rung in enumerate(others)]
-        elif len(column):
-            correlation = contrast[present] @ (column - column.mean()) / max(column.std(), 1e-300)
-            start = column.mean() if np.isnan(query.x[j]) else query.x[j]
-            ends = np.quantile(column, [0.002, 0.998])
+        elif len(ends):
+            start = mean if np.isnan(query.x[j]) else query.x[j]
             for share, promise in _STEPS:
                 end = ends[int((correlation > 0) == (share > 0))]
                 rung = min(values.searchsorted(start + abs(share) * (end - start)), len(values) - 1)
@@ -37,6 +43,20 @@ def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[Int
     found.sort(key=lambda change: -change[0])
     features, rungs = np.array([change[1:] for change in found], dtype=np.int64).reshape(-1, 2).T
     return features, rungs
+
+
+def _trends(model: Model, *targets: int) -> list[Trend]:
+    wanted, trends = np.isin(model.reference_classes[model.sampled], targets), []
+    contrast = (wanted - wanted.mean()) / max(wanted.std(), 1e-9) / len(wanted)
+    for feature, cells in zip(model.schema, model.encoded_reference[model.sampled].T, strict=True):
+        column, own = cells[~np.isnan(cells)], contrast[~np.isnan(cells)]
+        excess = np.zeros(0) if feature.numeric else np.bincount(column.astype(np.intp), own, len(feature.levels) + 1)
+        if len(column):
+            correlation = own @ (column - column.mean()) / max(column.std(), 1e-300)
+            trends.append(Trend(excess, correlation, column.mean(), np.quantile(column, [0.002, 0.998])))
+        else:
+            trends.append(Trend(excess, 0.0, 0.0, column))
+    return trends
 
 
 def far_points(space: Space, query: Query, ladders: Ladders, count: int) -> tuple[IntArray, IntArray]:
