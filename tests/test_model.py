@@ -1,4 +1,5 @@
 import pickle
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -173,9 +174,28 @@ def test_the_classes_of_many_reference_rows_are_the_estimators():
     assert model.structure is not None and (model.reference_classes == forest.predict(X)).all()
 
 
-def test_no_edit_reaches_the_reference_rows():
+def test_the_reference_comes_back_cell_for_cell():
+    X = pd.DataFrame({"term": ["12", "36", "12"], "count": pd.Series([1, None, 3], dtype=object), "x": [0.5, 1, 2]})
+    X.index = [7, 7, 2]
+    schema = xk.Schema.infer(X).replace("term", kind="integer")
+    model = xk.Model(lambda rows: rows.x > 0.7, X, schema)
+    assert model.reference.to_numpy().tolist() == X.to_numpy().tolist()
+    pd.testing.assert_frame_equal(model.with_rows(np.array([2, 0, 0])).reference, X.iloc[[2, 0, 0]])
+    assert model.with_schema(xk.Schema.infer(X)).schema["term"].levels == ("12", "36")
+
+
+@pytest.mark.parametrize("filler", [0, np.nan])
+def test_a_large_table_of_alternating_rows_keeps_its_fine_grid(filler):
+    values = np.random.default_rng(0).lognormal(0, 3, 30_000)
+    values[::2] = filler
+    model = xk.Model(lambda rows: rows.v > 3, pd.DataFrame({"v": values}))
+    assert 3 < xk.OrdCE(model).explain({"v": 0.1}).encoded_values[0] < 4
+
+
+@pytest.mark.parametrize("copied", [lambda model: model, deepcopy])
+def test_no_edit_reaches_the_reference_rows(copied):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
-    model = xk.Model(lambda X: X.a > 0, X)
+    model = copied(xk.Model(lambda X: X.a > 0, X))
     before = X.to_numpy(copy=True)
     with pytest.raises(ValueError, match="read-only"):
         model.reference.loc[0, "a"] = 99.0

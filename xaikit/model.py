@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, by_blocks
+from xaikit.arrays import FloatArray, IntArray, by_blocks, sorted_present
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.number_codes import number_codes
@@ -63,7 +63,10 @@ class Model:
         self.encoded_reference = self.encoding.encode_by_column(table)
         self.encoded_reference.flags.writeable = False
         self.reference_index = table.index
-        self.sampled = slice(None, None, 1 + len(table) // _SAMPLED_ROWS)
+        # Numbers that are stored as objects or text don't decode to the cells that they came from.
+        numbers = [column for f in self.schema if f.numeric or f.columns for column in f.columns or (f.name,)]
+        texts = [column for column in numbers if self.encoding.dtypes[column].kind == "O"]
+        self._texts = {column: table[column].copy() for column in texts}
         self.threshold = None if threshold is None else number("threshold", threshold, 0, 1)
 
         self.classes, self.class_names, self._returned = self._naming_missing(
@@ -84,10 +87,8 @@ class Model:
 
     @cached_property
     def reference(self) -> pd.DataFrame:
-        """The reference rows as a table. No method needs it, so a large one is held only once, encoded."""
-        if self.encoding.changes_nothing:
-            return pd.DataFrame(self.encoded_reference, self.reference_index, self.encoding.columns, copy=False)
-        return self.encoding.decode(self.encoded_reference, self.reference_index)
+        """The reference rows as a table. No method needs it, so it is made on request."""
+        return self._table(slice(None))
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -113,6 +114,20 @@ class Model:
         return classes
 
     @cached_property
+    def sampled(self) -> IntArray:
+        """The positions of all reference rows, or of a large random sample. A stride would be blind to a period."""
+        size = len(self.reference_index)
+        if size <= _SAMPLED_ROWS:
+            return np.arange(size)
+        return np.sort(np.random.default_rng(0).choice(size, _SAMPLED_ROWS, replace=False))
+
+    @cached_property
+    def sampled_columns(self) -> list[FloatArray]:
+        """Each feature's values in the sampled rows, sorted and without missing ones; all, if it is mostly missing."""
+        samples = [(column, sorted_present(column[self.sampled])) for column in self.encoded_reference.T]
+        return [some if 20 * len(some) > len(self.sampled) else sorted_present(whole) for whole, some in samples]
+
+    @cached_property
     def reference_range(self) -> FloatArray:
         """Each feature's least and greatest encoded reference value; 0 if it has none."""
         return np.nan_to_num([np.fmin.reduce(self.encoded_reference), np.fmax.reduce(self.encoded_reference)])
@@ -127,11 +142,11 @@ class Model:
 
     def with_schema(self, schema: Schema) -> "Model":
         """The same model under other constraints."""
-        return self._remade(self.reference, schema)
+        return self._remade(self._table(slice(None)), schema)
 
     def with_rows(self, positions: IntArray) -> "Model":
         """The same model against the reference rows at `positions`."""
-        return self._remade(self.reference.iloc[positions], self.schema)
+        return self._remade(self._table(positions), self.schema)
 
     def predict(self, X: Any) -> np.ndarray:
         X = self.encoding.align(X)
@@ -211,6 +226,15 @@ class Model:
             return probabilities.argmax(axis=1)
         return (probabilities[:, 1] >= self.threshold).astype(np.int64)
 
+    def _table(self, rows: IntArray | slice) -> pd.DataFrame:
+        Z, index = self.encoded_reference[rows], self.reference_index[rows]
+        if self.encoding.changes_nothing:
+            return pd.DataFrame(Z, index, self.encoding.columns, copy=False)
+        table = self.encoding.decode(Z, index)
+        for column, cells in self._texts.items():
+            table[column] = cells.iloc[rows]
+        return table
+
     def _remade(self, table: pd.DataFrame, schema: Schema) -> "Model":
         X = table.to_numpy() if self.from_array else table
         return Model(self.estimator, X, schema, self.class_names, self.threshold, self.outcome)
@@ -288,8 +312,13 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         # The predictor is made of closures, which pickle can't store. It and the caches are rebuilt on first use.
-        state = {name: value for name, value in vars(self).items() if name not in ("predictor", "reference")}
+        caches = "predictor", "reference", "sampled_columns"
+        state = {name: value for name, value in vars(self).items() if name not in caches}
         return state | {"_prepared": {}, "_learned": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.encoded_reference.flags.writeable = False
 
     def __repr__(self) -> str:
         estimator = getattr(self.estimator, "__name__", type(self.estimator).__name__)

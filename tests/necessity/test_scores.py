@@ -253,6 +253,16 @@ def test_a_refused_missing_value_is_located(mixed):
         xk.necessity_sufficiency(xk.Model(GaussianNB().fit(X, mixed.y), X), X.assign(income=np.nan))
 
 
+def test_groups_of_features_cost_no_more_predictions(known, monkeypatch):
+    counts = []
+    for cells in (10**9, 1):
+        monkeypatch.setattr("xaikit.necessity.exact._GROUP_CELLS", cells)
+        rule = Counted(known.model.estimator)
+        assert xk.necessity_sufficiency(xk.Model(rule, known.model.reference), known.X[:3]).exact
+        counts.append(sum(rule.calls))
+    assert counts[0] == counts[1]
+
+
 def test_a_sample_finds_the_rare_rows_of_sets_and_of_a_mostly_missing_column(oracle):
     X = pd.DataFrame(np.zeros((900, 3)), columns=list("abc")).assign(c=np.nan)
     X.iloc[[5, 77, 400, 899], 0], X.iloc[[0, 77, 300], 1], X.iloc[[6, 8], 2] = [1, 2, 3, -1], [2, -1, 1], [3, 0]
@@ -264,7 +274,8 @@ def test_a_sample_finds_the_rare_rows_of_sets_and_of_a_mostly_missing_column(ora
 
 def test_repeated_rows_are_found_by_hashing_as_by_sorting():
     rows = np.random.default_rng(0).choice([0, 1, 2, 1e300, np.nan], (5000, 5))
-    first, copy_of, copies = hashing.distinct(rows)
+    first, copy_of = hashing.distinct(rows)
+    copies = np.bincount(copy_of)[first]
     _, expected, counts = np.unique(np.nan_to_num(rows, nan=-1), axis=0, return_index=True, return_counts=True)
     assert dict(zip(first, copies, strict=True)) == dict(zip(expected, counts, strict=True))
-    np.testing.assert_array_equal(rows[first[copy_of]], rows)
+    np.testing.assert_array_equal(rows[copy_of], rows)

@@ -114,13 +114,14 @@ def noise_floor(
     if len(explainers) != 2 or not all(map(callable, explainers.values())):
         raise ValueError("explainers must map two names to functions of (model, X, target, seed).")
     repeats, rng = whole_number("repeats", repeats, least=2), np.random.default_rng(whole_number("seed", seed, 0))
-    (first, second), models = explainers, [model] * repeats + [_resampled(model, rng) for _ in range(repeats)]
-    named = {
-        f"{name}, run {i + 1}": explain(one, X, target, seed + i)
-        for name, explain in explainers.items()
-        for i, one in enumerate(models)
-    }
-    runs = list(aligned(named).values())
+    (first, second), size = explainers, len(model.encoded_reference)
+
+    def run(i: int) -> list[Any]:  # a resampled model is as large as the first, so only one exists at a time
+        one = model if i < repeats else model.with_rows(rng.integers(size, size=size))
+        return [explain(one, X, target, seed + i) for explain in explainers.values()]
+
+    by_name = zip(explainers, zip(*map(run, range(2 * repeats)), strict=True), strict=True)
+    runs = list(aligned({f"{name}, run {i + 1}": one for name, own in by_name for i, one in enumerate(own)}).values())
     seeds_a, backgrounds_a, seeds_b, backgrounds_b = (runs[i : i + repeats] for i in range(0, len(runs), repeats))
     # Runs with one seed may share their random draws, so they are never paired.
     across = [(seeds_a[i], seeds_b[j]) for i, j in permutations(range(repeats), 2)]
@@ -136,11 +137,6 @@ def noise_floor(
     kinds = pd.Index([name for name, results in comparisons.items() for _ in results], name="comparison")
     metrics = pd.DataFrame([result.metrics for results in comparisons.values() for result in results], index=kinds)
     return NoiseFloor((first, second), between, comparisons, metrics.rename_axis(columns=None))
-
-
-def _resampled(model: Model, rng: np.random.Generator) -> Model:
-    size = len(model.encoded_reference)
-    return model.with_rows(rng.integers(size, size=size))
 
 
 def _shuffled(attributions: Attributions, rng: np.random.Generator) -> Attributions:

@@ -31,6 +31,7 @@ class Constraints:
         schema = encoding.schema
         self.encoding = encoding
         low, high = encoding.limits
+        # Subtracting from 0, unlike negating, gives no -0.0.
         self.low, self.high = 0 - _at_most(-low, encoding), _at_most(high, encoding)
         self.may_rise = np.array([feature.change in ("any", "increase") for feature in schema])
         self.may_fall = np.array([feature.change in ("any", "decrease") for feature in schema])

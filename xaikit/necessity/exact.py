@@ -31,7 +31,7 @@ def within_budget(model: Model, rows: FloatArray, classes: IntArray, budget: int
     count = len(distinct(rows)[0])
     for features in _groups(model):
         if budget >= 0:
-            budget -= count * len(_reference_flips(model, features, False).values.value)
+            budget -= count * int(np.count_nonzero(np.diff(_reference_flips(model, features, False).values.before)))
     return budget >= 0
 
 
@@ -46,7 +46,7 @@ def exact_scores(model: Model, rows: FloatArray, classes: IntArray, swept: BoolA
 
 
 def _necessity(model: Model, rows: FloatArray, classes: IntArray, swept: bool, n_jobs: int | None) -> FloatArray:
-    (first, copy_of, _), shares, groups = distinct(rows), np.zeros(rows.shape), _groups(model)
+    (first, copy_of), shares, groups = distinct(rows), np.zeros(rows.shape), _groups(model)
     # In a large table it pays to learn first which features change anything.
     open_cells = _flipping(model, rows, first, classes, n_jobs) if swept and len(groups) > 1 else None
     for features in groups:
@@ -61,18 +61,18 @@ def _necessity(model: Model, rows: FloatArray, classes: IntArray, swept: bool, n
         own = places(values, rows[at])
         equal = (values.before[own + 1] - values.before[own]) * same(values.value[own], rows[at])
         shares[at, features] = (changed[at] / np.maximum(len(model.encoded_reference) - equal, 1))[:, features]
-    return shares[first[copy_of]]
+    return shares[copy_of]
 
 
 def _flipping(model: Model, rows: FloatArray, at: IntArray, classes: IntArray, n_jobs: int | None) -> BoolArray:
     """The cells of the rows `at` in which some value changes the class."""
-    flips, found = model.prepared(_knot_flips), np.zeros(rows.shape, dtype=bool)
+    flips, found = model.prepared(_flips_at_ends), np.zeros(rows.shape, dtype=bool)
     for runs in flips.of(model, rows, at, classes, n_jobs):
         found[runs.row, flips.values.feature[runs.start]] = True
     return found
 
 
-def _knot_flips(model: Model) -> Flips:
+def _flips_at_ends(model: Model) -> Flips:
     return Flips(knots(model, 2), model.structure)
 
 

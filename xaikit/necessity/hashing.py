@@ -11,17 +11,14 @@ from xaikit.compiled import compiled, inner_loop
 Bits: TypeAlias = NDArray[np.uint64]
 
 
-def distinct(rows: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
-    """The position of each distinct row, which of them each row is, and how often each occurs."""
+def distinct(rows: FloatArray) -> tuple[IntArray, IntArray]:
+    """The position of each distinct row; and for every row, the position of the first that equals it."""
     first = _first_copies(read_only_columns(rows))
-    is_first = first == np.arange(len(rows))
-    copy_of = (is_first.cumsum() - 1)[first]
-    return np.flatnonzero(is_first), copy_of, np.bincount(copy_of)
+    return np.flatnonzero(first == np.arange(len(rows))), first
 
 
 @compiled
 def _first_copies(columns: FloatArray) -> IntArray:
-    """For each row, the position of the first that equals it."""
     bits, hashes = columns.view(np.uint64).T, row_hashes(columns)
     slots, first = np.full(3 * len(bits), -1, np.int32), np.empty(len(bits), np.int64)
     for i in range(len(bits)):

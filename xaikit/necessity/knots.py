@@ -6,7 +6,6 @@ Between two knots, trees change nothing, and a linear model changes only rows wh
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import sorted_present
 from xaikit.model import Model
 from xaikit.necessity.runs import Values, values_in
 from xaikit.structure import Trees
@@ -28,7 +27,7 @@ def knots(model: Model, most: int) -> Values:
             end = end if end < 1e30 else high
             values = encoding.at_most(j, np.append(cuts[(encoding.storable[0, j] <= cuts) & (cuts < end)], end))
         else:
-            present = sorted_present(np.append(column[model.sampled], [low, high]))
+            present = np.concatenate([[low], model.sampled_columns[j], [high]])
             values = present[np.linspace(0, len(present) - 1, min(len(present), most), dtype=int)]
         columns.append(np.unique(np.append(values, [np.nan] * int(missing.any())), return_counts=True))
     return values_in(columns)

@@ -52,8 +52,8 @@ def places(values: Values, table: FloatArray) -> IntArray:
 
 
 def every_value(rows: FloatArray, values: Values) -> Runs:
-    """An unsettled run for each value but the row's own."""
-    row, place = np.nonzero(~same(rows[:, values.feature], values.value))
+    """An unsettled run for each value that some cell holds, but the row's own."""
+    row, place = np.nonzero(~same(rows[:, values.feature], values.value) & (np.diff(values.before) > 0))
     return Runs(row, place, place + 1, np.full(len(row), UNSETTLED))
 
 

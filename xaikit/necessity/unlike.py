@@ -33,6 +33,11 @@ class Tally(NamedTuple):
         return self.won[self.steps.searchsorted(classes[:, None] * len(self.values.value) + place, "right")]
 
 
+class Table(NamedTuple):
+    at_knots: Tally
+    turning: csr_array | None  # for a linear model, knots x rows: whose class differs from that at the knot before
+
+
 class UnlikeRows:
     """The distinct reference rows that are predicted as the class at `position`."""
 
@@ -40,20 +45,20 @@ class UnlikeRows:
         first, self.copies = model.prepared(_distinct_rows)
         self.rows = first[model.reference_classes[first] == position]  # their positions
         self.total = int(self.copies[self.rows].sum())
-        self._asked = self._too_many_turns = False
-        # The tally at the knots; and for a linear model knots x rows: whose class differs from that at the knot before.
-        self._table: tuple[Tally, csr_array | None] | None = None
+        self._asked = False
+        self._turns_fit: bool | None = None
+        self._table: Table | None = None
 
     def won(self, model: Model, rows: FloatArray, classes: IntArray, swept: bool, n_jobs: int | None) -> FloatArray:
         """For each cell of `rows`, how many get that row's class along with that value."""
         structure, won = model.structure if swept else None, np.full(rows.shape, np.nan)
         if structure and self._table_pays(model, structure, rows):
             self._table = self._table or self._tabulate(model, structure, n_jobs)
-            won = self._look_up(model, structure, rows, classes)
+            won = self._look_up(model, structure, self._table, rows, classes)
         self._asked = True
         if (left := np.isnan(won).any(axis=1)).any():
             values = values_of(rows[left])
-            tally = self._tally(model, _runs(model, structure, values, self.rows, n_jobs), values)
+            tally = self._tally(model, _runs(model, Flips(values, structure), self.rows, n_jobs), values)
             won[left] = tally.at(classes[left], places(values, rows[left]))
         return won
 
@@ -62,39 +67,34 @@ class UnlikeRows:
         if structure.of_trees:
             return self._asked or len(rows) >= _FEW_ROWS
         # Each cell makes about one row in as many as there are knots count again, and at twice the values.
-        return self._asked and not self._too_many_turns and 4 * rows.size <= _knots_per_feature(model)
+        if not self._asked or 4 * rows.size > _knots_per_feature(model):
+            return False
+        if self._turns_fit is None:
+            some = np.random.default_rng(0).choice(self.rows, min(len(self.rows), 500), replace=False)
+            flips = model.prepared(_knot_flips)
+            turns = sum(_turns(runs, flips.values).shape[1] for runs in _runs(model, flips, some, None))
+            self._turns_fit = turns / len(some) * len(self.rows) * len(model.classes) <= _MOST_TURNS
+        return self._turns_fit
 
-    def _tabulate(
-        self, model: Model, structure: Structure, n_jobs: int | None
-    ) -> tuple[Tally, csr_array | None] | None:
-        values = model.prepared(knots, _knots_per_feature(model))
-        parts = _runs(model, structure, values, self.rows, n_jobs)
+    def _tabulate(self, model: Model, structure: Structure, n_jobs: int | None) -> Table:
+        flips, turns = model.prepared(_knot_flips), []
+
+        def noted(runs: Runs) -> Runs:
+            turns.append(_turns(runs, flips.values))
+            return runs
+
+        parts = _runs(model, flips, self.rows, n_jobs)
         if structure.of_trees:
-            return self._tally(model, parts, values), None
-        turns, inner = [], np.ones(len(values.value) + 1, dtype=bool)
-        inner[values.offsets] = False
+            return Table(self._tally(model, parts, flips.values), None)
+        tally, cells = self._tally(model, map(noted, parts), flips.values), np.hstack(turns)
+        shape = len(flips.values.value), len(self.copies)
+        return Table(tally, csr_array((np.ones(cells.shape[1], dtype=bool), cells), shape))
 
-        def noting_turns() -> Iterator[Runs]:
-            room = _MOST_TURNS // len(model.classes)
-            for runs in parts:
-                ends = np.append(runs.start, runs.stop)
-                turns.append(np.array([ends, np.tile(runs.row, 2)], dtype=np.int32)[:, inner[ends]])
-                if (room := room - turns[-1].shape[1]) < 0:
-                    self._too_many_turns = True
-                    return
-                yield runs
-
-        tally = self._tally(model, noting_turns(), values)
-        if self._too_many_turns:
-            return None
-        cells = np.hstack(turns)
-        return tally, csr_array((np.ones(cells.shape[1], dtype=bool), cells), (len(inner), len(self.copies)))
-
-    def _look_up(self, model: Model, structure: Structure, rows: FloatArray, classes: IntArray) -> FloatArray:
+    def _look_up(
+        self, model: Model, structure: Structure, kept: Table, rows: FloatArray, classes: IntArray
+    ) -> FloatArray:
         """NaN where the knots can't tell."""
-        if self._table is None:
-            return np.full(rows.shape, np.nan)
-        table, turning = self._table
+        table, turning = kept
         place = places(table.values, rows)
         above, won = table.values.value[place], table.at(classes, place)
         between = rows < above
@@ -105,7 +105,7 @@ class UnlikeRows:
                 # Only these rows can answer otherwise at the value than at the knot above it, so try them at both.
                 own = np.where(between, rows, above)
                 values = values_of(np.vstack([own, above]))
-                tally = self._tally(model, _runs(model, structure, values, among, None), values)
+                tally = self._tally(model, _runs(model, Flips(values, structure), among, None), values)
                 won += tally.at(classes, places(values, own)) - tally.at(classes, places(values, above))
         return np.where(between | same(rows, above), won, np.nan)
 
@@ -119,16 +119,25 @@ class UnlikeRows:
         return Tally(values, steps, np.append(0, changes[steps].cumsum()))
 
 
-def _runs(
-    model: Model, structure: Structure | None, values: Values, at: IntArray, n_jobs: int | None
-) -> Iterator[Runs]:
-    return Flips(values, structure).of(model, model.encoded_reference, at, model.reference_classes, n_jobs)
+def _runs(model: Model, flips: Flips, at: IntArray, n_jobs: int | None) -> Iterator[Runs]:
+    return flips.of(model, model.encoded_reference, at, model.reference_classes, n_jobs)
+
+
+def _turns(runs: Runs, values: Values) -> np.ndarray:
+    """The places and rows of the runs' ends, but for those at the ends of a feature."""
+    ends, feature = np.append(runs.start, runs.stop), np.tile(values.feature[runs.start], 2)
+    inner = (ends > values.offsets[feature]) & (ends < values.offsets[1:][feature])
+    return np.array([ends[inner], np.tile(runs.row, 2)[inner]], dtype=np.int32)
+
+
+def _knot_flips(model: Model) -> Flips:
+    return Flips(knots(model, _knots_per_feature(model)), model.structure)
 
 
 def _distinct_rows(model: Model) -> tuple[IntArray, IntArray]:
     """The positions of the distinct reference rows; and at each such position, how often the row occurs."""
-    first, copy_of, _ = distinct(model.encoded_reference)
-    return first, np.bincount(first[copy_of], minlength=len(copy_of))
+    first, copy_of = distinct(model.encoded_reference)
+    return first, np.bincount(copy_of, minlength=len(copy_of))
 
 
 def _knots_per_feature(model: Model) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_present, sorted_quantiles
+from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_quantiles
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.model import Model
@@ -40,7 +40,7 @@ class Grids:
         # Decimals that resolve a ten-millionth of the range: fine enough to cost nothing, short enough to read.
         self.decimals = 7 - np.floor(np.log10(np.where(self.high > self.low, self.high - self.low, 1))).astype(int)
         # An even grid over a long tail would step over most rows, so such a column gets its percentiles too.
-        sample = list(map(sorted_present, model.encoded_reference[model.sampled].T))
+        sample = model.sampled_columns
         long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(sample))
         self.percentiles = {
             j: sorted_quantiles(sample[j], np.linspace(0, 1, 101)).round(self.decimals[j])

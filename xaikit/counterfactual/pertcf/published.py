@@ -36,12 +36,13 @@ def _nearest_unlike_neighbour(
     space: Space, query: Query
 ) -> Generator[FloatArray, Verdict, tuple[FloatArray, int] | None]:
     """The nearest reference row that still has its class once it is brought within the constraints."""
-    for count in (8, 256, len(space.reference)):
+    reference, predicted = space.model.encoded_reference, space.model.reference_classes
+    for count in (8, 256, len(reference)):
         near, _ = space.distance.nearest(query.x, query.targets, count)
         for block in row_blocks((len(near), len(query.x))):
-            rows = space.project(query, space.reference[near[block]])
+            rows = space.project(query, reference[near[block]])
             lawful = space.constraints.allows(query.x, rows)
-            rows, classes = rows[lawful], space.classes[near[block]][lawful]
+            rows, classes = rows[lawful], predicted[near[block]][lawful]
             if len(rows) and (holds := (yield rows).reached == classes).any():
                 return rows[holds.argmax()], int(classes[holds.argmax()])
     return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_present
+from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints, robust_spread
 from xaikit.counterfactual.pertcf.distance import Distance
@@ -53,12 +53,10 @@ class Settings:
 
 class Space:
     def __init__(self, model: Model, distance: Distance, seed: int) -> None:
-        self.distance, self.seed = distance, seed
+        self.model, self.distance, self.seed = model, distance, seed
         self.encoding = model.encoding
         self.constraints = Constraints(model.encoding)
-        self.reference, self.classes = model.encoded_reference, model.reference_classes
-        sample = list(map(sorted_present, self.reference[model.sampled].T))
-        columns = [self._candidates(j, column) for j, column in enumerate(sample)]
+        columns = [self._candidates(j, column) for j, column in enumerate(model.sampled_columns)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
             grid[: len(column), j] = column
@@ -68,12 +66,13 @@ class Space:
         sizes = rng.permuted(np.tile(np.arange(1, half + 1)[:, None] / half, len(columns)), axis=0)
         sizes *= rng.choice([-1, 1], sizes.shape)
         # A few outliers would make the noise, and so the answer's room for it, far too wide.
-        spread = robust_spread(sample)
+        spread = robust_spread(model.sampled_columns)
         self.probes = np.vstack([sizes, -sizes]) * np.minimum(distance.ranges, spread)
 
     def neighbours(self, query: Query, count: int) -> FloatArray:
         """The reference rows of the target classes nearest to the query, brought within its bounds."""
-        return self.project(query, self.reference[self.distance.nearest(query.x, query.targets, count)[0]])
+        near, _ = self.distance.nearest(query.x, query.targets, count)
+        return self.project(query, self.model.encoded_reference[near])
 
     def project(self, query: Query, Z: FloatArray) -> FloatArray:
         return np.where(query.held, query.x, self.constraints.project(query.x, Z))

@@ -26,7 +26,7 @@ class Trend(NamedTuple):
 def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[IntArray, IntArray]:
     """Features and rungs of single changes, first those in which the target's reference rows stand out most."""
     found = []
-    trends = space.distance.model.prepared(_trends, *query.targets.tolist())
+    trends = space.model.prepared(_trends, *query.targets.tolist())
     for j, (home, (by_level, correlation, mean, ends)) in enumerate(zip(ladders.home, trends, strict=True)):
         values = ladders.values[j, : ladders.sizes[j]]
         if not ladders.ordered[j] and not space.encoding.numeric[j]:

@@ -40,7 +40,7 @@ def tree_sweep(structure: Structure, trees: Trees, axes: Axes) -> Callable[[Floa
     starts[cuts] = True
     places = np.flatnonzero(starts)
     few = Axes(axes.code[places[:-1]], places.searchsorted(axes.offsets), places.searchsorted(axes.ordered))
-    return partial(_sweep, structure, trees, few, _cuts(trees, few), places)
+    return partial(_sweep, structure, trees, few, places.searchsorted(cuts), places)
 
 
 def _sweep(
