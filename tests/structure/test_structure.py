@@ -229,6 +229,8 @@ class Policy(DecisionTreeClassifier):
 
 
 class Weighted(DecisionTreeClassifier):
+    predictors = ("a", "b")
+
     def fit(self, X, y):
         return super().fit(X, y, sample_weight=1 + y)
 
@@ -288,6 +290,16 @@ def test_a_network_in_half_precision_is_a_black_box(applicants):
     from torch import nn
 
     assert xk.Model(nn.Sequential(nn.Linear(3, 2)).bfloat16(), applicants[0][NUMBERS] / 1e3).structure is None
+
+
+@pytest.mark.frameworks
+def test_a_network_with_a_hook_is_a_black_box(applicants):
+    from torch import nn
+
+    network, X = nn.Sequential(nn.Linear(3, 2)), applicants[0][NUMBERS] / 1e5
+    assert xk.Model(network, X).structure is not None
+    network[0].register_forward_hook(lambda layer, inputs, output: output.clamp(max=1e6))
+    assert xk.Model(network, X).structure is None
 
 
 def test_reading_a_model_loads_no_other_family():

@@ -44,6 +44,8 @@ def _torch_layers(network: Any) -> Layers:
             raise Unreadable
         return tensor.detach().cpu().numpy()
 
+    if any(part._forward_hooks or "forward" in vars(part) for part in network.modules()):  # may hold a rule of its own
+        raise Unreadable
     parts = [part for part in flat(network) if type(part) not in (nn.Dropout, nn.Identity, nn.Flatten)]
     if parts and type(parts[-1]) in (nn.Sigmoid, nn.Softmax, nn.LogSoftmax):
         parts.pop()

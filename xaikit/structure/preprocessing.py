@@ -10,7 +10,7 @@ from xaikit.predictors import is_instance
 _SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "QuantileTransformer", "PowerTransformer"
 _ENCODERS = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
 _LIBRARIES = "sklearn", "xgboost", "lightgbm", "torch", "imblearn", "optuna", "optuna_integration", "xaikit"
-_PREDICTING = re.compile(r"(_raw)?_?(predict|decision_function|transform|forward|_call__)")
+_PREDICTING = re.compile(r"_?(raw_)?predict(_proba)?|_?decision_function|_?transform|forward|__call__")
 
 
 class Unreadable(Exception):
@@ -39,7 +39,7 @@ def _has_own_rule(step: Any) -> bool:
     """Whether a subclass or a patch takes part in predicting. It may differ on so few rows that no sample shows it."""
     added = [kind for kind in type(step).__mro__[:-1] if kind.__module__.split(".")[0] not in _LIBRARIES]
     patches = [name for name in getattr(step, "__dict__", ()) if hasattr(type(step), name)]
-    return any(map(_PREDICTING.match, [*patches, *(name for kind in added for name in vars(kind))]))
+    return any(map(_PREDICTING.fullmatch, [*patches, *(name for kind in added for name in vars(kind))]))
 
 
 def _by_column(step: Any) -> bool:
