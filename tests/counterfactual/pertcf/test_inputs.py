@@ -245,3 +245,15 @@ def test_bad_queries(forest):
         xk.PertCF(forest, -pertcf.shap_values)
     with pytest.raises(ValueError, match="'a' is missing in row 0"):
         explainer(LogisticRegression().fit(SQUARE, SQUARE["a"] > 0.5)).explain([np.nan, 0.2])
+
+
+@pytest.mark.parametrize("copied", [0, 10**9])
+def test_neighbours_are_the_nearest_rows_of_the_targets(monkeypatch, copied):
+    monkeypatch.setattr("xaikit.counterfactual.pertcf.distance._COPIED_CELLS", copied)
+    monkeypatch.setattr("xaikit.arrays._CACHE_CELLS", 20)
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    model = xk.Model(lambda rows: rows.to_numpy().argmax(axis=1), X)
+    gaps = np.where(X.argmax(axis=1) == 1, np.inf, (np.abs(X - X[0]) / np.ptp(X, axis=0)).mean(axis=1))
+    positions, distances = xk.PertCF(model, "uniform").distance.nearest(X[0], np.array([0, 2]), 7)
+    assert positions.tolist() == gaps.argsort()[:7].tolist()
+    assert distances == pytest.approx(np.sort(gaps)[:7])

@@ -1,6 +1,6 @@
 """PertCF's distance: per feature one minus a similarity, weighted for the class that is aimed at."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from xaikit.model import Model
 from xaikit.schema import Feature
 
 Similarities = Mapping[Hashable, Mapping[tuple[Any, Any], float] | pd.DataFrame]
+_COPIED_CELLS = 25_000_000  # a larger reference table is not copied class by class, but gathered anew for each query
 
 
 class Distance:
@@ -56,17 +57,14 @@ class Distance:
 
     def nearest(self, x: FloatArray, targets: IntArray, count: int) -> tuple[IntArray, FloatArray]:
         """The positions and distances of the nearest reference rows that are predicted as one of `targets`."""
-        reference, classes = self.model.encoded_reference, self.model.reference_classes
-        distances = np.full(len(reference), np.inf)
-        for block in row_blocks(reference.shape):
-            gaps = self.gaps(x, reference[block])
-            for t in targets:
-                np.putmask(distances[block], classes[block] == t, np.einsum("ij,j->i", gaps, self.weights[t]))
-        last = min(count, len(distances)) - 1
-        near = np.flatnonzero(distances <= np.partition(distances, last)[last])
-        near = near[(classes[near, None] == targets).any(axis=1)]
-        near = near[np.lexsort((classes[near], distances[near]))[:count]]
-        return near, distances[near]
+        members = self.model.prepared(_members)
+        positions = np.concatenate([members[t] for t in targets])
+        distances = np.concatenate([self(x, rows, t) for t in targets for rows in _class_rows(self.model, t)])
+        near = np.arange(len(distances))
+        if count < len(near):
+            near = near[distances <= np.partition(distances, count)[count]]
+        near = near[np.argsort(distances[near], kind="stable")[:count]]
+        return positions[near], distances[near]
 
     def shift(self, Z: FloatArray, moves: FloatArray) -> FloatArray:
         """`Z` after `moves`, as values that the features can take. No value is pushed past its bounds."""
@@ -74,6 +72,26 @@ class Distance:
         moved = Z + moves
         np.minimum(np.maximum(moved, np.minimum(Z, low), out=moved), np.maximum(Z, high), out=moved)
         return self.encoding.snap(moved)
+
+
+def _members(model: Model) -> list[IntArray]:
+    return [np.flatnonzero(model.reference_classes == c) for c in range(len(model.classes))]
+
+
+def _class_rows(model: Model, position: int) -> Iterable[FloatArray]:
+    """The reference rows that are predicted as a class, in blocks."""
+    if model.encoded_reference.size > _COPIED_CELLS:
+        return _gathered(model, position)
+    return model.prepared(_copied)[position]
+
+
+def _copied(model: Model) -> list[list[FloatArray]]:
+    return [list(_gathered(model, c)) for c in range(len(model.classes))]
+
+
+def _gathered(model: Model, position: int) -> Iterator[FloatArray]:
+    columns, members = model.encoded_reference.T, model.prepared(_members)[position]
+    return (columns.take(members[block], axis=1).T for block in row_blocks((len(members), len(columns))))
 
 
 def _level(z: FloatArray) -> Any:
