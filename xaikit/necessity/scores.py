@@ -85,8 +85,8 @@ def necessity_sufficiency(
         necessity, sufficiency = np.concatenate(parts, axis=1)
         done = slice(len(necessity))
         return Scores(
-            necessity=pd.DataFrame(necessity, index=index[done], columns=names),
-            sufficiency=pd.DataFrame(sufficiency, index=index[done], columns=names),
+            necessity=pd.DataFrame(necessity, index=index[done], columns=names, copy=False),
+            sufficiency=pd.DataFrame(sufficiency, index=index[done], columns=names, copy=False),
             target=None if target is None else model.classes[model.position(target)],
             n_perturbations=draws if sampled else None,
             budget=budget if n_perturbations is None else None,
