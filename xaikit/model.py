@@ -110,7 +110,9 @@ class Model:
         if Z.size < _MANY_CELLS or self.structure is None or not self.structure.of_trees:
             return self.classify(Z)
         classes = by_blocks(self._clear_classes, Z)
-        classes[classes < 0] = self.classify(Z[classes < 0])
+        doubtful = np.flatnonzero(classes < 0)  # may be most rows, if values are missing
+        for rows in np.array_split(doubtful, 1 + len(doubtful) * Z.shape[1] // _CHUNK_CELLS):
+            classes[rows] = self.classify(Z[rows])
         return classes
 
     @cached_property
