@@ -26,7 +26,8 @@ class Trend(NamedTuple):
 def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[IntArray, IntArray]:
     """Features and rungs of single changes, first those in which the target's reference rows stand out most."""
     found = []
-    trends = space.model.prepared(_trends, *query.targets.tolist())
+    known, targets = space.model.prepared(_trends_by_targets), tuple(query.targets.tolist())
+    known[targets] = trends = known.get(targets) or _trends(space.model, targets)
     for j, (home, (by_level, correlation, mean, ends)) in enumerate(zip(ladders.home, trends, strict=True)):
         values = ladders.values[j, : ladders.sizes[j]]
         if not ladders.ordered[j] and not space.encoding.numeric[j]:
@@ -45,7 +46,12 @@ def suggested_changes(space: Space, query: Query, ladders: Ladders) -> tuple[Int
     return features, rungs
 
 
-def _trends(model: Model, *targets: int) -> list[Trend]:
+def _trends_by_targets(model: Model) -> dict[tuple[int, ...], list[Trend]]:
+    """Filled on first use. The rows of a batch differ in their targets, so the last one alone would not do."""
+    return {}
+
+
+def _trends(model: Model, targets: tuple[int, ...]) -> list[Trend]:
     wanted, trends = np.isin(model.reference_classes[model.sampled], targets), []
     contrast = (wanted - wanted.mean()) / max(wanted.std(), 1e-9) / len(wanted)
     for feature, cells in zip(model.schema, model.encoded_reference[model.sampled].T, strict=True):
