@@ -116,12 +116,13 @@ def noise_floor(
     repeats, rng = whole_number("repeats", repeats, least=2), np.random.default_rng(whole_number("seed", seed, 0))
     (first, second), size = explainers, len(model.encoded_reference)
 
-    def run(i: int) -> list[Any]:  # a resampled model is as large as the first, so only one exists at a time
+    def run(i: int) -> dict[str, Any]:  # a resampled model is as large as the first, so only one exists at a time
         one = model if i < repeats else model.with_rows(rng.integers(size, size=size))
-        return [explain(one, X, target, seed + i) for explain in explainers.values()]
+        return {name: explain(one, X, target, seed + i) for name, explain in explainers.items()}
 
-    by_name = zip(explainers, zip(*map(run, range(2 * repeats)), strict=True), strict=True)
-    runs = list(aligned({f"{name}, run {i + 1}": one for name, own in by_name for i, one in enumerate(own)}).values())
+    results = [run(i) for i in range(2 * repeats)]
+    named = {f"{name}, run {i + 1}": result[name] for name in explainers for i, result in enumerate(results)}
+    runs = list(aligned(named).values())
     seeds_a, backgrounds_a, seeds_b, backgrounds_b = (runs[i : i + repeats] for i in range(0, len(runs), repeats))
     # Runs with one seed may share their random draws, so they are never paired.
     across = [(seeds_a[i], seeds_b[j]) for i, j in permutations(range(repeats), 2)]

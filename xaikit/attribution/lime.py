@@ -51,10 +51,11 @@ def lime_attributions(
 def _samples(model: Model, n_samples: int, seed: int) -> tuple[np.ndarray, FloatArray]:
     """Their bins (features x samples) and probabilities (classes x samples). The first place is left for the row."""
     bins, rng = model.prepared(quartile_bins), np.random.default_rng(seed)
-    codes = bin_codes(bins, np.column_stack([rng.choice(z, n_samples - 1) for z in model.encoded_reference.T])).T
+    columns = zip(bins, model.encoded_reference.T, strict=True)
+    codes = np.array([feature.codes(rng.choice(column, n_samples - 1)) for feature, column in columns])
     samples = np.column_stack([b.draw(c, w, rng) for b, c, w in zip(bins, codes, model.encoding.whole, strict=True)])
     outputs = model.probabilities(model.encoding.snap(samples)).T
-    return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32, order="C"), np.pad(outputs, ((0, 0), (1, 0)))
+    return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32), np.pad(outputs, ((0, 0), (1, 0)))
 
 
 def _batched(model: Model, bins: list[Bins], n_samples: int, seed: int) -> Callable[[FloatArray, IntArray], FloatArray]:

@@ -107,16 +107,16 @@ def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
 
 
 def _spreads(model: Model, kind: str) -> FloatArray:
-    ranges = np.diff(model.reference_range, axis=0)[0]
-    if kind in ("uniform", "range"):
-        return np.where((ranges > 0) & (kind == "range"), ranges, 1.0)
-
-    def spread(column: FloatArray) -> float:
+    def spread(column: FloatArray, low: float, high: float) -> float:
+        if kind == "uniform" or low == high:
+            return 1.0
+        if kind == "range":
+            return high - low
         column = column[~np.isnan(column)]
         # Where most rows share one value the median deviation is 0, which would forbid every change.
         return float((kind == "mad" and np.median(np.abs(column - np.median(column)))) or column.std())
 
-    return np.array([spread(z) if size else 1.0 for z, size in zip(model.encoded_reference.T, ranges, strict=True)])
+    return np.array(list(map(spread, model.encoded_reference.T, *model.reference_range)))
 
 
 def _all_percentiles(model: Model) -> dict[int, tuple[FloatArray, FloatArray]]:
