@@ -316,3 +316,15 @@ print(*set(sys.modules) - before)
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "xaikit.structure" in loaded
     assert not [name for name in loaded if name.startswith(("sklearn", "scipy", "xgboost", "lightgbm", "torch"))]
+
+
+@pytest.mark.parametrize("name", TREES)
+@pytest.mark.parametrize("scaler", [preprocessing.StandardScaler, preprocessing.PowerTransformer])
+@pytest.mark.parametrize("size", [1e4, -1e9])
+def test_splits_far_outside_the_reference_rows(name, scaler, size):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.normal(40, 10, 600), "gain": size * random.uniform(1, 2, 600)})
+    X.loc[100:, "gain"] = 0
+    pipeline = make_pipeline(scaler(), clone(TREES[name])).fit(X, (X.gain != 0) | (X.age > 55))
+    structure = xk.Model(pipeline, X[100:]).structure
+    np.testing.assert_allclose(structure.probabilities(X.to_numpy()), pipeline.predict_proba(X), atol=1e-6)

@@ -42,7 +42,8 @@ class Inputs:
         self.single = at_anchor.dtype == np.float32 or bool(encoding.single.any())
         self.at_anchor = at_anchor[0].astype(float)
         span = np.maximum(high - low, 1e-3 * np.abs(high) + (low == high))
-        # Splits lie within the training data, which may be wider than the reference rows.
+        # The rows to explain may lie well outside the reference rows.
+        self.storable = encoding.storable
         self.low, self.high = np.clip([low - 1e3 * span, high + 1e3 * span], *encoding.storable)
         inside = low + span * np.array([[0], [0.1237], [0.382], [0.618], [0.9071], [1]])
         probes = np.clip([self.low, *inside, np.clip(0, self.low, self.high), self.high], self.low, self.high)
@@ -60,6 +61,8 @@ class Inputs:
                 self._list_number(j)
         if encoding.numeric[list(self.listed)].any():
             self._find_owners()
+        # Whether a column moves with a value, and not only with its being missing.
+        self.follows = np.any([(np.diff(own, axis=0) > 0).any(axis=0) for own in self.columns], axis=0)
 
     def at(self, Z: FloatArray) -> FloatArray:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

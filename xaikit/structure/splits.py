@@ -1,11 +1,16 @@
 """Trees over a classifier's input columns, rewritten to split on the raw features."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from xaikit.arrays import FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.structure.ensembles import Ensemble
 from xaikit.structure.forms import Trees
 from xaikit.structure.inputs import Inputs
+from xaikit.structure.preprocessing import Unreadable
+
+_FARTHEST = 1e30  # well within float32, in which trees compare
 
 
 def on_raw_features(ensemble: Ensemble, inputs: Inputs) -> Trees:
@@ -68,13 +73,33 @@ def _raw_thresholds(inputs: Inputs, feature: IntArray, column: IntArray, cut: Fl
         Z[row, feature] = values
         return inputs.at(Z)[row, column] <= cut
 
-    low, high = _rank(inputs.low[feature].view(np.int64)), _rank(inputs.high[feature].view(np.int64))
-    none, every = ~passes(inputs.low[feature]), passes(inputs.high[feature])
+    bottom, top = _bracket(inputs, feature, inputs.follows[column] & (np.abs(cut) < _FARTHEST), passes)
+    low, high, none, every = _rank(bottom.view(np.int64)), _rank(top.view(np.int64)), ~passes(bottom), passes(top)
     while (low + 1 < high).any():
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
         goes_left = passes(_rank(middle).view(float))
         low, high = np.where(goes_left, middle, low), np.where(goes_left, high, middle)
     return np.where(none, -np.inf, np.where(every, np.inf, _rank(low).view(float)))[distinct]
+
+
+def _bracket(
+    inputs: Inputs, feature: IntArray, crossed: BoolArray, passes: Callable[[FloatArray], BoolArray]
+) -> tuple[FloatArray, FloatArray]:
+    """Raw values on either side of each split that can be `crossed`. It may lie far outside a few reference rows."""
+    low, high = inputs.low[feature], inputs.high[feature]
+    least, most = np.clip([[-_FARTHEST], [_FARTHEST]], *inputs.storable[:, feature])
+    try:
+        while True:
+            down, up = crossed & ~passes(low) & (low > least), crossed & passes(high) & (high < most)
+            if not (down | up).any():
+                return low, high
+            reach = 1e3 * (high - low)
+            low, high = (
+                np.where(down, np.maximum(low - reach, least), low),
+                np.where(up, np.minimum(high + reach, most), high),
+            )
+    except ValueError:  # a step overflowed on the way
+        raise Unreadable from None
 
 
 def _rank(bits: IntArray) -> IntArray:
