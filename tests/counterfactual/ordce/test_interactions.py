@@ -31,6 +31,15 @@ def test_categories_constants_and_gaps(loan, method):
     assert not np.diag(effects).any()
 
 
+def test_a_very_rare_flag_does_not_stop_a_causal_graph():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"cause": random.uniform(size=200_000)})
+    X["effect"] = 2 * X["cause"] + random.uniform(size=len(X))
+    for row in range(3):  # most of these rows are outside the sample
+        X[f"flag {row}"] = (X.index == row) * 1.0
+    assert xk.interaction_matrix(X).loc["effect", "cause"] == pytest.approx(2, rel=0.02)
+
+
 def test_a_matrix_is_aligned_by_name(loan):
     ordce = loan[0]
     assert xk.OrdCE(ordce.model, ordce.interactions.iloc[::-1, [3, 0, 1]]).interactions.equals(ordce.interactions)

@@ -74,16 +74,19 @@ def _direct_lingam(table: FloatArray, used: IntArray) -> FloatArray:
     from causallearn.search.FCMBased.lingam import DirectLiNGAM
 
     complete = np.flatnonzero(by_blocks(lambda rows: np.isnan(rows[:, used]).sum(axis=1), table) == 0)
-    if len(complete) > _MOST_ROWS:
-        complete = np.random.default_rng(0).choice(complete, _MOST_ROWS, replace=False)
-    Z = table[np.ix_(complete, used)]
-    if len(Z) <= 2 * Z.shape[1] or not Z.std(axis=0).all():
+    if len(complete) <= 2 * len(used) or not all(np.ptp(table[complete, j]) for j in used):
         raise ValueError(
-            f"Only {len(Z)} rows have no missing number, too few or too alike to estimate a causal graph. "
+            f"Only {len(complete)} rows have no missing number, too few or too alike to estimate a causal graph. "
             "Leave out the columns with most gaps, or use method='correlation'."
         )
-    with warnings.catch_warnings(action="ignore"):
-        return DirectLiNGAM().fit(Z).adjacency_matrix_
+    if len(complete) > _MOST_ROWS:
+        complete = np.random.default_rng(0).choice(complete, _MOST_ROWS, replace=False)
+    Z, direct = table[np.ix_(complete, used)], np.zeros((len(used), len(used)))
+    varied = np.flatnonzero(np.ptp(Z, axis=0))  # a very rare value may be in none of the sampled rows
+    if len(varied) > 1:
+        with warnings.catch_warnings(action="ignore"):
+            direct[np.ix_(varied, varied)] = DirectLiNGAM().fit(Z[:, varied]).adjacency_matrix_
+    return direct
 
 
 def _total_effects(direct: FloatArray, names: list[Any]) -> FloatArray:
