@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from xaikit.checks import number, one_of, whole_number
+from xaikit.counterfactual.ordce.costs import spreads
 from xaikit.counterfactual.ordce.path import GammaPath
 from xaikit.counterfactual.result import Counterfactual
 from xaikit.display import show
@@ -38,7 +39,7 @@ def plan_steps(plan: Counterfactual, ax: Axes | None = None) -> Axes:
     labels = _step_labels(plan)
     lines = max(label.count("\n") + 1 for label in labels)
     ax = axes(ax, WIDTH + 2.6, 1.45 + (0.2 + 0.17 * lines) * len(steps))
-    rows, spread = np.arange(len(steps)), _spread(model, positions)
+    rows, spread = np.arange(len(steps)), _spread(model)[positions]
     for column, name, colour, shift in [("effort", "own effort", BLUE, -0.18), ("caused", "caused", ORANGE, 0.18)]:
         values = steps[column].where(steps[column].abs() > 1e-9 * spread, 0.0)
         bars = ax.barh(rows + shift, values / spread, 0.36, color=colour, label=name)
@@ -93,7 +94,7 @@ def plan_order(plan: Counterfactual, ax: Axes | None = None) -> Axes:
 def interactions(explainer: "OrdCE", top: int = 30, ax: Axes | None = None) -> Axes:
     """The total effects among the `top` features that interact most, in standard deviations of cause and effect."""
     matrix = explainer.interactions
-    spread = _spread(explainer.model, list(range(len(matrix))))
+    spread = _spread(explainer.model)
     effects = matrix.to_numpy() * spread / spread[:, None]
     strength = np.abs(effects).sum(axis=0) + np.abs(effects).sum(axis=1)
     kept = np.sort(np.argsort(-strength, kind="stable")[: min(whole_number("top", top), np.count_nonzero(strength))])
@@ -171,10 +172,8 @@ def greedy_comparison(plans: pd.DataFrame, cost: str, ax: Axes | None = None) ->
     return ax
 
 
-def _spread(model: Model, positions: list[int]) -> np.ndarray:
-    """Standard deviations, with 1 for a category or a constant."""
-    deviation = np.array([pd.Series(model.encoded_reference[:, j]).std(ddof=0) for j in positions])
-    return np.where((deviation > 0) & ~model.encoding.categorical[positions], deviation, 1.0)
+def _spread(model: Model) -> np.ndarray:
+    return np.where(model.encoding.categorical, 1.0, model.prepared(spreads, "standard"))
 
 
 def _step_labels(plan: Counterfactual) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from scipy.stats import gaussian_kde
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -222,3 +223,16 @@ def test_the_same_answer_again_and_in_a_batch(way, numbers):
     X, score = numbers
     estimator = LogisticRegression().fit(X, score > 0)
     assert str(way.plans(estimator, X, X[:3])[2]) == str(way.plans(estimator, X, X[2:3])[0])
+
+
+@pytest.mark.parametrize("sigma", [0.1, 2])
+def test_the_percentiles_of_a_long_column_are_right_to_five_digits(sigma):
+    X = pd.DataFrame({"income": np.random.default_rng(0).lognormal(0, sigma, 30_000)})
+    grid = np.linspace(X.income.min(), X.income.max(), 101)
+    mass = gaussian_kde(X.income)(grid) * (grid[1] - grid[0])
+    above = 1 - (1e-6 + mass.cumsum()) / (mass.sum() + 2e-6)
+    for end in (20, 70):
+        model = xk.Model(lambda rows, end=end: rows.income > (grid[end - 1] + grid[end]) / 2, X)
+        plan = xk.OrdCE(model).explain({"income": grid[2]})
+        shift = np.log2(above[2] / np.interp(plan.encoded_values[0], grid, above))
+        assert plan.distance == pytest.approx(shift, rel=1e-5)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, row_blocks, sorted_present
+from xaikit.arrays import FloatArray, IntArray, row_blocks
 from xaikit.checks import one_of
 from xaikit.counterfactual.constraints import changed
 from xaikit.model import Model
@@ -14,6 +14,7 @@ from xaikit.model import Model
 WEIGHTS = ("standard", "mad", "range", "uniform")
 COSTS = ("tlps", *WEIGHTS, "dace", "scm")
 _FLOOR = 1e-6  # keeps a percentile away from 0 and 1
+_MANY_ROWS, _CELLS_PER_WIDTH = 20_000, 256  # in a longer column, values that close share one kernel
 
 
 class Costs:
@@ -96,7 +97,7 @@ def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
     names, categorical = list(model.schema.names), model.encoding.categorical
     if isinstance(kind, str):
         one_of(argument, kind, WEIGHTS)
-        return np.where(categorical, 1.0, 1 / model.prepared(_spreads, kind))
+        return np.where(categorical, 1.0, 1 / model.prepared(spreads, kind))
     given = pd.Series(kind, dtype=float)
     for name in given.index:
         one_of(f"feature in {argument}:", name, names)
@@ -106,7 +107,9 @@ def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
     return weights
 
 
-def _spreads(model: Model, kind: str) -> FloatArray:
+def spreads(model: Model, kind: str) -> FloatArray:
+    """Per feature, its spread of one of the kinds in `WEIGHTS`; 1 for a constant."""
+
     def spread(column: FloatArray, low: float, high: float) -> float:
         if kind == "uniform" or low == high:
             return 1.0
@@ -121,18 +124,17 @@ def _spreads(model: Model, kind: str) -> FloatArray:
 
 def _all_percentiles(model: Model) -> dict[int, tuple[FloatArray, FloatArray]]:
     ordered, whole = np.flatnonzero(~model.encoding.categorical).tolist(), model.encoding.whole
-    return {j: _percentiles(sorted_present(model.encoded_reference[:, j]), whole[j]) for j in ordered}
+    return {j: _percentiles(model.encoded_reference[:, j], whole[j]) for j in ordered}
 
 
 def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArray]:
-    """A grid over the sorted column, and the share of a Gaussian kernel density (Scott's rule) up to each point."""
-    if not len(column) or column[0] == column[-1]:
+    """A grid over the column, and the share of a Gaussian kernel density (Scott's rule) up to each point."""
+    column = column[~np.isnan(column)]
+    if not len(column) or (low := column.min()) == (high := column.max()):
         return np.resize(column, 1), np.zeros(1)
-    low, high = column[0], column[-1]
     grid = np.linspace(low, high, max(2, int(min(high - low, 1000)) + 1) if whole else 101)
-    firsts = np.flatnonzero(np.append(True, column[1:] != column[:-1]))
-    values, counts = column[firsts], np.diff(firsts, append=len(column))
     width = column.std(ddof=1) * len(column) ** -0.2
+    values, counts = _kernel_centres(column, low, width)
     # Beyond 8 widths a kernel adds less than a float can hold.
     starts, stops = np.searchsorted(values, [grid - 8 * width, grid + 8 * width])
     density = np.array(
@@ -143,6 +145,16 @@ def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArra
     )
     mass = density * (grid[1] - grid[0]) / (len(column) * width * np.sqrt(2 * np.pi))
     return grid, (_FLOOR + mass.cumsum()) / (mass.sum() + 2 * _FLOOR)
+
+
+def _kernel_centres(column: FloatArray, low: float, width: float) -> tuple[FloatArray, IntArray]:
+    """In rising order, with their counts. Close values stand at their mean, which cancels the first-order error."""
+    if len(column) <= _MANY_ROWS or not width:
+        return np.unique(column, return_counts=True)
+    above = column - low
+    cells = (above * (_CELLS_PER_WIDTH / width)).astype(np.intp)
+    counts = np.bincount(cells)
+    return low + np.bincount(cells, above)[counts > 0] / counts[counts > 0], counts[counts > 0]
 
 
 def _whitening(reference: FloatArray, columns: IntArray, scale: FloatArray) -> FloatArray:
