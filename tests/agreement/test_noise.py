@@ -35,6 +35,18 @@ def test_noise_alone_is_not_called_a_difference(seed):
     assert not floor.beyond_noise and "can't tell" in floor.verdict
 
 
+def test_the_bootstrap_of_a_large_table_is_smaller(monkeypatch):
+    monkeypatch.setattr("xaikit.agreement.noise._BOOTSTRAP_CELLS", 100)
+    sizes = []
+
+    def counting(model, X, target, seed):
+        sizes.append(len(model.reference))
+        return X
+
+    xk.noise_floor(MODEL, X, repeats=2, explainers={"A": counting, "B": noisy(0.1)})
+    assert sizes == [60, 60, 25, 25]
+
+
 def test_an_exact_explainer_varies_only_with_its_background():
     explainers = {"LIME": partial(xk.lime_attributions, n_samples=200), "SHAP": xk.shap_attributions}
     scores = xk.noise_floor(MODEL, X[:10], repeats=2, explainers=explainers).to_frame()["score"]

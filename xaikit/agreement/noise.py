@@ -16,6 +16,7 @@ from xaikit.display import paragraph, table
 from xaikit.model import Model
 
 SHUFFLED = "shuffled"
+_BOOTSTRAP_CELLS = 10_000_000  # the most values in a bootstrap sample, which is held beside the reference rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -114,10 +115,10 @@ def noise_floor(
     if len(explainers) != 2 or not all(map(callable, explainers.values())):
         raise ValueError("explainers must map two names to functions of (model, X, target, seed).")
     repeats, rng = whole_number("repeats", repeats, least=2), np.random.default_rng(whole_number("seed", seed, 0))
-    (first, second), size = explainers, len(model.encoded_reference)
+    (first, second), (size, width) = explainers, model.encoded_reference.shape
 
-    def run(i: int) -> dict[str, Any]:  # a resampled model is as large as the first, so only one exists at a time
-        one = model if i < repeats else model.with_rows(rng.integers(size, size=size))
+    def run(i: int) -> dict[str, Any]:
+        one = model if i < repeats else model.with_rows(rng.integers(size, size=min(size, _BOOTSTRAP_CELLS // width)))
         return {name: explain(one, X, target, seed + i) for name, explain in explainers.items()}
 
     results = [run(i) for i in range(2 * repeats)]

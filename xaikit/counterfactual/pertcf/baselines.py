@@ -23,14 +23,11 @@ def cf_shap_counterfactuals(model: Model, X: Any, n_samples: int = 100, seed: in
     labels, Z, predicted = model.rows(X)
     reference = model.encoded_reference
     sample = np.random.default_rng(seed).permutation(len(reference))[: whole_number("n_samples", n_samples)]
-    columns = np.sort(reference, axis=0).T
-
-    def quantiles(rows: FloatArray) -> FloatArray:
-        ranks = [np.searchsorted(column, values, side="right") for column, values in zip(columns, rows.T, strict=True)]
-        return np.transpose(ranks) / len(reference)
-
-    candidates, nearest = quantiles(reference[sample]), {}
-    for i, query in enumerate(quantiles(Z)):
+    columns = zip(reference.T, np.vstack([reference[sample], Z]).T, strict=True)
+    ranks = np.transpose([np.sort(column).searchsorted(values, side="right") for column, values in columns])
+    candidates, queries = np.split(ranks / len(reference), [len(sample)])
+    nearest = {}
+    for i, query in enumerate(queries):
         if (unlike := model.reference_classes[sample] != predicted[i]).any():
             nearest[i] = sample[unlike][np.abs(candidates[unlike] - query).sum(axis=1).argmin()]
     return model.encoding.decode(reference[list(nearest.values())], labels[list(nearest)])
