@@ -162,6 +162,8 @@ def test_a_model_refuses_to_explain_an_estimator_that_was_fitted_again(wrap):
     with pytest.raises(ValueError, match="fitted again"):
         xk.shap_attributions(pickle.loads(pickle.dumps(model)), data.X[:2])  # as on a worker
     assert (model.predict(data.X) == pipeline.predict(data.X)).all()
+    anew = xk.shap_attributions(model.with_schema(model.schema), data.X[:2]).values
+    pd.testing.assert_frame_equal(anew, xk.shap_attributions(xk.Model(wrap(pipeline), data.X), data.X[:2]).values)
     pd.testing.assert_frame_equal(xk.shap_attributions(copied, data.X[:2]).values, before)
 
 
@@ -172,6 +174,15 @@ def test_the_classes_of_many_reference_rows_are_the_estimators():
     forest = RandomForestClassifier(4, random_state=0).fit(X[:300], random.integers(3, size=300))  # votes often tie
     model = xk.Model(forest, X)
     assert model.structure is not None and (model.reference_classes == forest.predict(X)).all()
+
+
+def test_other_constraints_share_the_reference_rows_and_leave_the_first_model_alone():
+    model = xk.Model(FITTED, X)
+    before = xk.OrdCE(model).explain(X.iloc[0]).to_frame()
+    narrow = model.with_schema(model.schema.replace("a", bounds=(0, 3)).replace("b", change="fixed"))
+    assert np.shares_memory(narrow.encoded_reference, model.encoded_reference)
+    assert not xk.OrdCE(narrow).explain(X.iloc[0]).found and not xk.PertCF(narrow).explain(X.iloc[0]).found
+    pd.testing.assert_frame_equal(xk.OrdCE(model).explain(X.iloc[0]).to_frame(), before)
 
 
 def test_the_reference_comes_back_cell_for_cell():

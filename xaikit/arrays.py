@@ -24,6 +24,13 @@ def by_blocks(function: Callable[[FloatArray], np.ndarray], rows: FloatArray) ->
     return np.concatenate([function(rows[block]) for block in row_blocks(rows.shape)])
 
 
+def sample_of(count: int, size: int, seed: int) -> IntArray:
+    """`size` random positions out of `count`, or all, in rising order. A stride would be blind to a period."""
+    if count <= size:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
+
+
 def read_only_columns(rows: FloatArray) -> FloatArray:
     """`rows.T` in the form that the reference rows have already, so that a kernel is compiled once for any table."""
     columns = np.ascontiguousarray(rows.T).view()

@@ -5,6 +5,7 @@ An encoded row has one float per feature: a number as it is, a level as its posi
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Encoding:
         self.single = np.array([dtype == np.float32 for dtype in storage])
         # What each dtype can hold. Past 2^53 a float can't tell neighbouring integers apart.
         self.storable = np.array([_range_of(dtype) for dtype in storage]).T
-        self.limits = np.clip(np.array([f.limits for f in schema], dtype=float).T, *self.storable)  # low and high
+        self.limits = self._limits_of(schema)  # low and high
         self._positions = {f.name: {level: i for i, level in enumerate(f.levels)} for f in schema if not f.numeric}
         self._levels = {f.name: _level_array(f, reference[f.name]) for f in schema if not f.numeric and not f.columns}
         codes = codes or {}
@@ -46,6 +47,12 @@ class Encoding:
         only = dtypes.pop() if self._all_numbers and len(dtypes) == 1 else None
         self._block = only if is_plain_number(only) else None
         self.changes_nothing = self._block is not None and self._block == np.float64
+
+    def with_constraints(self, schema: Schema) -> "Encoding":
+        """For a schema that describes the features alike."""
+        other = copy(self)
+        other.schema, other.limits = schema, self._limits_of(schema)
+        return other
 
     def align(self, X: Any) -> pd.DataFrame:
         """Any accepted form of one or more rows, as a table with the reference columns in their order."""
@@ -141,6 +148,9 @@ class Encoding:
         if not feature.numeric:
             return feature.levels[int(z)]
         return int(z) if self._stored_whole[j] else np.float32(z) if self.single[j] else float(z)
+
+    def _limits_of(self, schema: Schema) -> FloatArray:
+        return np.clip(np.array([feature.limits for feature in schema], dtype=float).T, *self.storable)
 
     def _cells(self, X: pd.DataFrame) -> FloatArray:
         # One conversion of the whole table is far quicker than a Series per column, when rows are few.

@@ -1,13 +1,14 @@
 """A classifier with its reference data: the only caller of a user's estimator."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, by_blocks, sorted_present
+from xaikit.arrays import FloatArray, IntArray, by_blocks, sample_of, sorted_present
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.number_codes import number_codes
@@ -106,22 +107,12 @@ class Model:
     @cached_property
     def reference_classes(self) -> IntArray:
         """The position of the class that the model predicts for each reference row."""
-        Z = self.encoded_reference
-        if Z.size < _MANY_CELLS or self.structure is None or not self.structure.of_trees:
-            return self.classify(Z)
-        classes = by_blocks(self._clear_classes, Z)
-        doubtful = np.flatnonzero(classes < 0)  # may be most rows, if values are missing
-        for rows in np.array_split(doubtful, 1 + len(doubtful) * Z.shape[1] // _CHUNK_CELLS):
-            classes[rows] = self.classify(Z[rows])
-        return classes
+        return self._classes_of(self.encoded_reference)
 
     @cached_property
     def sampled(self) -> IntArray:
-        """The positions of all reference rows, or of a large random sample. A stride would be blind to a period."""
-        size = len(self.reference_index)
-        if size <= _SAMPLED_ROWS:
-            return np.arange(size)
-        return np.sort(np.random.default_rng(0).choice(size, _SAMPLED_ROWS, replace=False))
+        """The positions of all reference rows, or of a large random sample."""
+        return sample_of(len(self.reference_index), _SAMPLED_ROWS, 0)
 
     @cached_property
     def sampled_columns(self) -> list[FloatArray]:
@@ -144,7 +135,14 @@ class Model:
 
     def with_schema(self, schema: Schema) -> "Model":
         """The same model under other constraints."""
-        return self._remade(self._table(slice(None)), schema)
+        if not self.schema.describes_alike(schema) or self._was_refitted():
+            return self._remade(self._table(slice(None)), schema)
+        other = copy(self)  # shares the reference rows, which are read-only
+        other.schema, other.encoding = schema, self.encoding.with_constraints(schema)
+        if not self.notices_refit:  # a network or a function may have changed since these were read from it
+            for name in ("structure", "reference_classes"):
+                vars(other).pop(name, None)
+        return other
 
     def with_rows(self, positions: IntArray) -> "Model":
         """The same model against the reference rows at `positions`."""
@@ -165,12 +163,13 @@ class Model:
         `quick` takes the classes from the structure if that leaves no doubt. It is for methods that take less time than
         one call of the estimator.
         """
-        self._check_fit()
+        if self._was_refitted():
+            raise ValueError(
+                "The estimator, or one of its steps, was fitted again after this Model was made. Make a new Model."
+            )
         X = self.encoding.align(X)
         Z = self.encoding.encode(X)
-        if quick and ((classes := self._clear_classes(Z)) >= 0).all():
-            return X.index, Z, classes
-        return X.index, Z, self._checked(Z, X.index)
+        return X.index, Z, self._naming_missing(partial(self._classes_of, Z, quick), Z, X.index)
 
     def position(self, label: Any) -> int:
         """The position of a class, given its label or its name."""
@@ -241,6 +240,17 @@ class Model:
         X = table.to_numpy() if self.from_array else table
         return Model(self.estimator, X, schema, self.class_names, self.threshold, self.outcome)
 
+    def _classes_of(self, Z: FloatArray, quick: bool = False) -> IntArray:
+        """`classify`, by way of the structure if `quick` or if that saves time."""
+        if not quick and not (Z.size >= _MANY_CELLS and self.structure and self.structure.of_trees):
+            return self.classify(Z)
+        classes = by_blocks(self._clear_classes, Z)
+        doubtful = np.flatnonzero(classes < 0)  # may be most rows, if values are missing
+        step = 1 + _CHUNK_CELLS // Z.shape[1]
+        for rows in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
+            classes[rows] = self.classify(Z[rows])
+        return classes
+
     def _clear_classes(self, Z: FloatArray) -> IntArray:
         """The classes that the structure leaves in no doubt, else -1. The estimator gets to refuse a missing value."""
         if self.structure is None:
@@ -250,17 +260,16 @@ class Model:
         clear = (leaders.sum(axis=0) == 1) & ~np.isnan(Z).any(axis=1)
         return np.where(clear, np.arange(len(scores)) @ leaders, -1)
 
-    def _check_fit(self) -> None:
-        """Refuse an estimator that has changed, since what was read from it is stale. Most calls predict nothing."""
+    def _was_refitted(self) -> bool:
+        """Whether the estimator has changed, so that what was read from it is stale. Most calls predict nothing."""
         if self._sample_probabilities is None:
-            return
+            return False
         learned = learned_objects(self.estimator)
         if list(map(id, learned)) != list(map(id, self._learned)):
             if np.abs(self._on_sample() - self._sample_probabilities).max() > 1e-5:
-                raise ValueError(
-                    "The estimator, or one of its steps, was fitted again after this Model was made. Make a new Model."
-                )
+                return True
             self._learned = learned
+        return False
 
     def _on_sample(self) -> FloatArray:
         return self.probabilities(self.encoded_reference[:: 1 + len(self.reference_index) // 200])

@@ -150,6 +150,11 @@ class Schema:
     def without_rules(self) -> "Schema":
         return Schema(self.features)
 
+    def describes_alike(self, other: "Schema") -> bool:
+        """Whether the two differ at most in how the features may change."""
+        own, others = ([(f.name, f.kind, f.levels, f.columns) for f in schema] for schema in (self, other))
+        return own == others
+
     @cached_property
     def names(self) -> tuple[Hashable, ...]:
         return tuple(feature.name for feature in self)

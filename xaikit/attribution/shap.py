@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, sample_of
 from xaikit.attribution.kernel import kernel_values
 from xaikit.attribution.result import Attributions, explained_rows, from_model
 from xaikit.attribution.walks import has_quick_walk, permutation_values, walk_estimator, walk_structure
@@ -81,8 +81,7 @@ def shap_importance(
 
 
 def _sample(Z: FloatArray, size: int, seed: int) -> FloatArray:
-    rng = np.random.default_rng(whole_number("seed", seed, least=0))
-    return Z if len(Z) <= size else Z[np.sort(rng.choice(len(Z), size, replace=False))]
+    return Z[sample_of(len(Z), size, whole_number("seed", seed, least=0))]
 
 
 def _explain(explainer: Explainer, Z: FloatArray, n_jobs: int | None) -> Iterator[tuple[slice, FloatArray]]:

@@ -14,7 +14,7 @@ from xaikit.necessity.flips import Flips
 from xaikit.necessity.hashing import distinct
 from xaikit.necessity.knots import knots
 from xaikit.necessity.runs import places, same, values_in, values_of
-from xaikit.necessity.unlike import UnlikeRows
+from xaikit.necessity.unlike import UnlikeRows, knot_flips
 
 # The reference cells of a group of features, whose distinct values are tried together.
 _GROUP_CELLS = 2_000_000
@@ -73,7 +73,8 @@ def _flipping(model: Model, rows: FloatArray, at: IntArray, classes: IntArray, n
 
 
 def _flips_at_ends(model: Model) -> Flips:
-    return Flips(knots(model, 2), model.structure)
+    of_trees = model.structure and model.structure.of_trees  # whose knots are the splits, however few are asked for
+    return model.prepared(knot_flips) if of_trees else Flips(knots(model, 2), model.structure)
 
 
 def _sufficiency(model: Model, rows: FloatArray, classes: IntArray, swept: bool, n_jobs: int | None) -> FloatArray:

@@ -71,13 +71,13 @@ class UnlikeRows:
             return False
         if self._turns_fit is None:
             some = np.random.default_rng(0).choice(self.rows, min(len(self.rows), 500), replace=False)
-            flips = model.prepared(_knot_flips)
+            flips = model.prepared(knot_flips)
             turns = sum(_turns(runs, flips.values).shape[1] for runs in _runs(model, flips, some, None))
             self._turns_fit = turns / len(some) * len(self.rows) * len(model.classes) <= _MOST_TURNS
         return self._turns_fit
 
     def _tabulate(self, model: Model, structure: Structure, n_jobs: int | None) -> Table:
-        flips, turns = model.prepared(_knot_flips), []
+        flips, turns = model.prepared(knot_flips), []
 
         def noted(runs: Runs) -> Runs:
             turns.append(_turns(runs, flips.values))
@@ -130,7 +130,7 @@ def _turns(runs: Runs, values: Values) -> np.ndarray:
     return np.array([ends[inner], np.tile(runs.row, 2)[inner]], dtype=np.int32)
 
 
-def _knot_flips(model: Model) -> Flips:
+def knot_flips(model: Model) -> Flips:
     return Flips(knots(model, _knots_per_feature(model)), model.structure)
 
 
