@@ -236,3 +236,11 @@ def test_the_percentiles_of_a_long_column_are_right_to_five_digits(sigma):
         plan = xk.OrdCE(model).explain({"income": grid[2]})
         shift = np.log2(above[2] / np.interp(plan.encoded_values[0], grid, above))
         assert plan.distance == pytest.approx(shift, rel=1e-5)
+
+
+@pytest.mark.parametrize("owners", [185, 190, 195, 200, 205, 210])
+def test_a_split_at_a_columns_maximum_can_be_crossed(way, owners):
+    owner = np.arange(500) < owners
+    X = pd.DataFrame({"owner": (owner - owner.mean()) / owner.std()})
+    estimator = xgboost.XGBClassifier(n_estimators=3, n_jobs=1).fit(X, owner)
+    assert len(way.plans(estimator, X, X[-1:])) == 1

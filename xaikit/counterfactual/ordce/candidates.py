@@ -96,7 +96,8 @@ class Grids:
         parts = [np.array([first, last])]
         if j in self.sides:
             below, above = self.sides[j]
-            parts += [below[below < start], above[above > start]]
+            # A split may lie closer to a bound than a rounded value does: XGBoost splits at a column's maximum.
+            parts += [below[below < start].clip(min=first), above[above > start].clip(max=last)]
         if splits_only and j in self.sides:
             parts[0] = parts[0][[start < first, start > last]]
         elif encoding.whole[j] and last - first <= _MOST_INTEGERS:
