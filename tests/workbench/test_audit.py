@@ -126,3 +126,18 @@ def test_only_a_data_set_without_constraints_is_said_to_lack_them(dataset, warne
     subject = xk.prepare_audit(dataset, "logistic")
     recourse = findings_of(subject, xk.denied_plans(subject, 2, 1, 1))["Can those who are denied change the outcome?"]
     assert ("No schema file" in recourse) == ("No schema file" in repr(subject)) == warned
+
+
+def test_repeated_row_labels_change_nothing(table):
+    plain, stacked = (xk.prepare_audit(table.set_axis(np.arange(len(table)) % n), target="y") for n in (len(table), 50))
+    first, second = (xk.denied_plans(subject, 10, n_examples=1).to_frame() for subject in (plain, stacked))
+    pd.testing.assert_frame_equal(first, second)
+    assert any("repeats row labels" in note for note in stacked.assumptions)
+
+
+def test_a_quantity_holds_the_features_that_it_determines():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(18, 70, 800), "income": random.normal(size=800)})
+    table = table.assign(born=2026 - table.age, y=np.where(table.income + table.age / 20 > 2, "approved", "denied"))
+    schema = xk.prepare_audit(table, target="y", group="age").model.schema
+    assert [feature.name for feature in schema if feature.change == "fixed"] == ["age", "born"]

@@ -48,7 +48,7 @@ def grouped(column: pd.Series) -> tuple[pd.Series, list[str]]:
 def standing_for(model: Model, column: pd.Series) -> list[Hashable]:
     """The group's own feature, and any that the group determines, such as its dummy columns."""
     own = [f.name for f in model.schema if column.name in (f.columns or (f.name,))]
-    if column.nunique() > min(MOST_GROUPS, len(column) / 10):  # small groups determine features by chance
+    if column.nunique() > len(column) / 10:  # small groups determine features by chance
         return own
     encoded = pd.DataFrame(model.encoded_reference)
     within = encoded.groupby(pd.factorize(column)[0]).nunique().max()

@@ -79,6 +79,8 @@ def prepare_audit(
     `favourable`, that is the one class whose name is plainly good news, or else the most common one.
     """
     seed, n_reference = whole_number("seed", seed, 0), whole_number("n_reference", n_reference, 10)
+    renumbered = isinstance(dataset, pd.DataFrame) and dataset.index.has_duplicates
+    dataset = dataset.reset_index(drop=True) if renumbered else dataset
     fitted_here = estimator is None or estimator in FAMILIES
     model, train, test = prepare(
         dataset,
@@ -105,6 +107,8 @@ def prepare_audit(
             "If it was fitted on them, its scores are too high."
         )
     notes = [f"Source: {train.source} SHA-256: {train.sha256}.", *train.assumptions]
+    if renumbered:
+        notes.append("The table repeats row labels, so its rows are named by their positions, from 0.")
 
     features, groups = model.schema, None
     if group is not None:
