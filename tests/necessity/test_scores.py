@@ -279,3 +279,12 @@ def test_repeated_rows_are_found_by_hashing_as_by_sorting():
     _, expected, counts = np.unique(np.nan_to_num(rows, nan=-1), axis=0, return_index=True, return_counts=True)
     assert dict(zip(first, copies, strict=True)) == dict(zip(expected, counts, strict=True))
     np.testing.assert_array_equal(rows[copy_of], rows)
+
+
+def test_rows_that_all_score_one_leave_room_below():
+    assert_allclose(np.ravel(estimate(np.ones((20, 1)), 0.9)[1:]), binomtest(20, 20).proportion_ci(0.9), atol=1e-9)
+
+
+def test_one_row_has_no_ties_between_unequal_scores(known):
+    scores = xk.necessity_sufficiency(known.model, known.X.loc[[known.scores.necessity["c"].idxmax()]])
+    assert (scores.necessity > 0).sum(axis=None) > 1 and scores.leaders() == [scores.necessity.iloc[0].idxmax()]

@@ -6,7 +6,8 @@ import numpy as np
 
 from xaikit.arrays import FloatArray, IntArray
 
-# With fewer rows above 0, a column hasn't shown how high it can go, and the table's highest score stands in.
+# With fewer rows off its least score, a column hasn't shown how high it can go, and the table's highest stands in.
+# Likewise 0, with fewer rows off its greatest.
 _FEW_ROWS = 5
 
 
@@ -33,7 +34,9 @@ def estimate(scores: FloatArray, confidence: float, weights: FloatArray | None =
     defined = ~np.isnan(scores)
     weight = defined * (1.0 if weights is None else weights[:, None])
     least, most = np.fmin.reduce(scores), np.fmax.reduce(scores)
-    width = np.where((scores > 0).sum(axis=0) < _FEW_ROWS, np.fmax.reduce(most), most) - least
+    unseen_above, unseen_below = (off.sum(axis=0) < _FEW_ROWS for off in (scores > least, scores < most))
+    least = least * ~unseen_below
+    width = np.where(unseen_above, np.fmax.reduce(most), most) - least
     unit = np.where(defined, scores - least, 0) / np.where(width > 0, width, 1)
     extra, total, weighted = weight.max(axis=0), weight.sum(axis=0), (weight * unit).sum(axis=0)
     bounds = []

@@ -88,6 +88,7 @@ class Scores:
     def leaders(self, score: Score = "necessity") -> list[Hashable]:
         """The feature with the top global score, then those whose intervals overlap its own. Empty if all are 0."""
         mean, low, high = self.overall(score)
+        low, high = np.fmin(low, mean), np.fmax(high, mean)  # one row has no interval
         order = np.argsort(-mean, kind="stable")
         return [self.necessity.columns[j] for j in order if mean[j] > 0 and not high[j] < low[order[0]]]
 
