@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import xaikit as xk
+from xaikit.files import replacing
 from xaikit.storage import write_csv
-from xaikit.storage.files import replacing
 
 
 @pytest.fixture

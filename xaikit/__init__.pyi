@@ -35,7 +35,6 @@ from .datasets import DataUnavailable as DataUnavailable
 from .datasets import fit_model as fit_model
 from .datasets import load_dataset as load_dataset
 from .datasets import prepare as prepare
-from .datasets import read_table as read_table
 from .explorers.disagreement import explore_disagreement as explore_disagreement
 from .explorers.ordce import explore_ordce as explore_ordce
 from .explorers.pertcf import explore_pertcf as explore_pertcf
@@ -54,6 +53,7 @@ from .storage import load_plans as load_plans
 from .storage import load_schema as load_schema
 from .storage import save_results as save_results
 from .storage import save_schema as save_schema
+from .tables import read_table as read_table
 from .widgets import Explorer as Explorer
 from .widgets import choice as choice
 from .widgets import choices as choices

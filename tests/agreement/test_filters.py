@@ -67,3 +67,9 @@ def test_right_and_wrong_predictions_use_labels_and_the_cut_off():
     assert "".join(X.index[xk.select_rows(X, "age > 40", predictions="wrong", model=model, y=y)]) == "q"
     with pytest.raises(ValueError, match="true labels"):
         xk.select_rows(X, predictions="wrong", model=model)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_missing_value_is_unequal_to_everything(dtype):
+    jobs = X[["job"]].astype(dtype)
+    assert xk.select_rows(jobs, "job != 'cook'").tolist() == [False, True, True, True]

@@ -108,3 +108,37 @@ def test_mismatches_are_named(other, message):
 def test_names_stay_text():
     html = xk.as_attributions(TABLE, method="<i>")._repr_html_()
     assert "&lt;b&gt;x" in html and "<b>" not in html and "<i>" not in html
+
+
+@pytest.mark.parametrize("options", [{"sep": ";", "decimal": ","}, {"encoding": "utf-8-sig"}, {"sep": "|"}])
+def test_a_file_from_another_locale_reads_the_same(tmp_path, options):
+    TABLE.to_csv(tmp_path / "tool.csv", **options)
+    pd.testing.assert_frame_equal(xk.as_attributions(tmp_path / "tool.csv").values, TABLE)
+
+
+def test_the_columns_of_a_saved_array_are_numbers(tmp_path):
+    pd.DataFrame(TABLE.to_numpy()).to_csv(tmp_path / "tool.csv")
+    assert xk.as_attributions(tmp_path / "tool.csv").values.to_dict("list") == {"0": list(TABLE.a), "1": [0, 0.5, -0.1]}
+
+
+def test_named_row_labels_are_never_taken_for_a_feature(tmp_path):
+    xk.save_results(TABLE.rename_axis("customer"), tmp_path / "saved.csv")
+    with pytest.raises(ValueError, match="index_column='customer'"):
+        xk.as_attributions(tmp_path / "saved.csv")
+    assert xk.as_attributions(tmp_path / "saved.csv", index_column="customer").values.equals(TABLE)
+
+
+def test_one_class_of_an_explanation_is_refused_on_every_route(data):
+    X, y = data
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y)
+    model, one_class = xk.Model(forest, X), shap.TreeExplainer(forest, X)(X)[:, :, 2]
+    with pytest.raises(ValueError, match="one output in all rows"):
+        xk.disagreement(xk.shap_attributions(model, X), xk.as_attributions(one_class))
+    with pytest.raises(ValueError, match="one output in all rows"):
+        xk.robustness(xk.necessity_sufficiency(model, X), {"SHAP": one_class})
+    assert xk.robustness(xk.necessity_sufficiency(model, X, "truck"), {"SHAP": one_class}).explainers == ["SHAP"]
+    # Of two classes, either ranks the features alike.
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y == "car")
+    model = xk.Model(forest, X)
+    both = {"ours": xk.shap_attributions(model, X), "theirs": shap.TreeExplainer(forest, X)(X)[:, :, 1]}
+    assert xk.robustness(xk.necessity_sufficiency(model, X), both).winner is None

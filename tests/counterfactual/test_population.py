@@ -67,7 +67,7 @@ def test_nobody_has_a_plan():
     ("plans", "groups", "message"),
     [
         ([], None, "no answers"),
-        ([plan(0, 50)], ["a", "b"], "each of the 1 plans"),
+        ([plan(0, 50)], ["a", "b"], "each of the 1 rows"),
         ([plan(0, 50)], "sex", "must be a Series"),
         ([plan(0, 50)], pd.Series({1: "a"}), "lacks the rows 0"),
         ([plan(0, 50)], pd.Series(["a", "b"], [0, 0]), "repeats row labels"),

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import xaikit as xk
 from xaikit.datasets import LOADED
-from xaikit.datasets.limits import MAX_LEVELS
+from xaikit.tables.limits import MAX_LEVELS
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from openpyxl import Workbook
 from pandas.testing import assert_frame_equal
 
 import xaikit as xk
-from xaikit.datasets import limits
+from xaikit.tables import limits
 
 PLAIN = "age,income,city,ok\n34,52000.5,Köln,yes\n41,1200.25,Oslo,no\n29,,Oslo,yes\n58,-150.125,Köln,no\n"
 TABLE = pd.DataFrame(

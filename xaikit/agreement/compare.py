@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.agreement.filters import by_row
 from xaikit.agreement.ranks import RANK_METRICS, rank_metrics
 from xaikit.agreement.score import ScoreSettings, fit_features, kept_pairs, overall, score_terms
 from xaikit.arrays import FloatArray
 from xaikit.attribution import Attributions, aligned
 from xaikit.checks import one_of, whole_number
 from xaikit.display import paragraph, table
+from xaikit.labels import by_row
 
 METRICS = ("score", *RANK_METRICS)
 
@@ -163,7 +163,7 @@ def _names(first: Any, second: Any) -> tuple[str, str]:
 
 
 def _selected(rows: Any, attributions: Attributions) -> np.ndarray:
-    keep = by_row(rows if attributions.labelled else np.asarray(rows), attributions.values.index, "rows")
+    keep = np.asarray(by_row(rows if attributions.labelled else np.asarray(rows), attributions.values.index, "rows"))
     if keep.dtype != bool:
         raise ValueError("rows must be true or false for each row, as select_rows gives it.")
     if not keep.any():

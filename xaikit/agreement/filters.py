@@ -12,12 +12,14 @@ import pandas as pd
 from pandas.api import types
 
 from xaikit.arrays import BoolArray
-from xaikit.checks import listing, one_of, unknown
+from xaikit.checks import one_of, unknown
+from xaikit.labels import by_row
 from xaikit.model import Model
 from xaikit.schema import as_table
 
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Eq: operator.eq, ast.NotEq: lambda left, right: ~(left == right).fillna(False),
+    ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.In: lambda column, values: column.isin(values), ast.NotIn: lambda column, values: ~column.isin(values),
 }  # fmt: skip
@@ -52,23 +54,10 @@ def select_rows(
     if predictions != "all":
         if model is None or y is None:
             raise ValueError(f"predictions={predictions!r} needs the model and the true labels y.")
-        codes, labels = pd.factorize(by_row(y, X.index, "y"), use_na_sentinel=False)
+        codes, labels = pd.factorize(np.asarray(by_row(y, X.index, "y")), use_na_sentinel=False)
         truth = np.array([model.position(label) for label in labels])[codes]
         keep = keep & ((model.rows(X)[2] == truth) == (predictions == "right"))
     return pd.Series(keep, index=X.index, name="selected")
-
-
-def by_row(values: Any, index: pd.Index, name: str) -> np.ndarray:
-    """One value for each row of `index`: by label from a Series, else by position."""
-    if isinstance(values, pd.Series) and not values.index.equals(index):
-        if len(absent := index[~index.isin(values.index)]):
-            raise ValueError(f"{name} lacks the rows {listing(absent, most=6)}.")
-        if values.index.has_duplicates:
-            raise ValueError(f"Can't match {name} to the rows, since it repeats some row labels.")
-        values = values.reindex(index)
-    if np.shape(values) != (len(index),):
-        raise ValueError(f"{name} must have one value for each of the {len(index):,} rows, not {np.shape(values)}.")
-    return np.asarray(values)
 
 
 def _matches(X: pd.DataFrame, query: str) -> BoolArray:

@@ -12,7 +12,6 @@ import pandas as pd
 from xaikit.attribution.external import as_attributions, refuse_other_length
 from xaikit.attribution.result import Attributions, taken
 from xaikit.checks import listing, plain
-from xaikit.predictors import is_instance
 
 
 def aligned(sources: Mapping[str, Any]) -> dict[str, Attributions]:
@@ -36,9 +35,9 @@ def aligned(sources: Mapping[str, Any]) -> dict[str, Attributions]:
         _refuse_other_scales(one, other)
         _refuse_other_classes(one, other)
     if like is not None and like.classes is not None and like.target is None:
-        for name, source in sources.items():
+        for name, one in named.items():
             # Flipping its signs would be a guess: it may be any class's slice.
-            if is_instance(source, "shap", "Explanation") and named[name].classes is None:
+            if one.one_output and one.classes is None:
                 raise ValueError(
                     f"{name} explains one output in all rows, but {like.method} explains each row's predicted class. "
                     f"Compute {like.method} with that output's class as target: for a binary booster, the second."

@@ -8,10 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype
 
 from xaikit.attribution.result import Attributions
 from xaikit.checks import listing, one_of, plain, unknown
+from xaikit.files import existing_file
 from xaikit.predictors import is_instance
+from xaikit.tables import read_table
+from xaikit.tables.layout import UNNAMED
 
 
 def as_attributions(
@@ -61,19 +65,23 @@ def _declared(known: Attributions, method: str | None, target: Any, scale: str |
 
 def _read(path: Path, index_column: Hashable | None) -> tuple[pd.DataFrame, bool]:
     one_of("kind of file", suffix := path.suffix.lower(), (".csv", ".tsv", ".xlsx", ".parquet"))
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file of attributions at {str(path)!r}.")
-    if suffix == ".parquet":
+    path = existing_file(path, "file of attributions")
+    if suffix == ".parquet":  # only pandas knows which of the columns was its index
         frame = pd.read_parquet(path)
-    elif suffix == ".xlsx":
-        frame = pd.read_excel(path)
     else:
-        frame = pd.read_csv(path, sep="\t" if suffix == ".tsv" else ",")
+        frame = read_table(path, text=[UNNAMED, str(index_column)])
+        frame.attrs = {}
     if index_column is not None:
         return _indexed(frame, index_column), True
-    if "Unnamed: 0" in frame.columns:
-        return frame.set_index("Unnamed: 0").rename_axis(None), True
-    return frame, not frame.index.equals(pd.RangeIndex(len(frame)))
+    if UNNAMED in frame.columns:
+        return frame.set_index(UNNAMED).rename_axis(None), True
+    labelled, (first, *others) = not frame.index.equals(pd.RangeIndex(len(frame))), frame.dtypes
+    if not labelled and is_integer_dtype(first) and any(map(is_float_dtype, others)) and frame.iloc[:, 0].any():
+        raise ValueError(
+            f"The first column of {path.name}, {frame.columns[0]!r}, holds whole numbers, so it may label the rows. "
+            f"If so, read it with as_attributions(path, index_column={frame.columns[0]!r}); if not, pass a DataFrame."
+        )
+    return frame, labelled
 
 
 def _indexed(frame: pd.DataFrame, column: Hashable) -> pd.DataFrame:
@@ -96,11 +104,11 @@ def _from_explanation(explanation: Any, target: Any, like: Attributions | None) 
     if values.ndim not in (2, 3) or np.ndim(explanation.data) == 1:
         raise ValueError("The shap.Explanation must hold rows x features. For one row, pass explanation[i : i + 1].")
     scale, classes, known = _scale_of(values, explanation.base_values), None, None
-    if values.ndim == 3:
+    if by_class := values.ndim == 3:
         classes, known = _pick_classes(explanation.output_names, values.shape, target, like)
         values = values[np.arange(len(values)), :, pd.Index(known).get_indexer(classes)]
     frame = pd.DataFrame(values, columns=_feature_names(explanation.feature_names, values.shape[1], like))
-    return Attributions(frame, "SHAP", None, scale, classes, known, labelled=False)
+    return Attributions(frame, "SHAP", None, scale, classes, known, labelled=False, one_output=not by_class)
 
 
 def _scale_of(values: np.ndarray, base_values: Any) -> str | None:

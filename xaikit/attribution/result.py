@@ -24,7 +24,8 @@ class Attributions:
     `base_values` are what SHAP values are added to, to give the model's output. `exact` says whether the values are
     free of sampling error, given the background, and `details` how they were computed. Rows that came without labels
     (`labelled` is False) are matched with others by position. `shared_samples` is the size of batched LIME's one set
-    of samples, whose error all rows share.
+    of samples, whose error all rows share. `one_output` says that all rows explain the same class, even if that is
+    unknown.
     """
 
     values: pd.DataFrame
@@ -38,6 +39,7 @@ class Attributions:
     details: str = ""
     labelled: bool = True
     shared_samples: int | None = None
+    one_output: bool = False
 
     def __post_init__(self) -> None:
         one_of("scale", self.scale, (*SCALES, None))

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.checks import listing, number, one_of, whole_number
+from xaikit.checks import number, one_of, whole_number
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals
 from xaikit.display import paragraph, table
+from xaikit.labels import by_row
 
 __all__ = ["Recourse", "recourse"]
 
@@ -126,17 +127,7 @@ def recourse(
 
 
 def _groups(groups: Any, labels: pd.Index) -> pd.Categorical:
-    if groups is None:
-        groups = [EVERYONE] * len(labels)
-    elif isinstance(groups, pd.Series) and not groups.index.equals(labels):
-        if groups.index.has_duplicates:
-            raise ValueError("groups repeats row labels, so it can't be matched to the plans. Give one value per plan.")
-        if len(absent := labels[~labels.isin(groups.index)]):
-            raise ValueError(f"groups lacks the rows {listing(absent)}.")
-        groups = groups.loc[labels]
-    if np.ndim(groups) != 1 or len(groups) != len(labels):
-        raise ValueError(f"groups must be a Series, or hold one value for each of the {len(labels):,} plans.")
-    return with_missing_level(groups)
+    return with_missing_level([EVERYONE] * len(labels) if groups is None else by_row(groups, labels, "groups"))
 
 
 def with_missing_level(values: Any) -> pd.Categorical:

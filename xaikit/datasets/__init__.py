@@ -5,7 +5,6 @@ from xaikit.datasets.download import DataUnavailable
 from xaikit.datasets.fitting import fit_model
 from xaikit.datasets.loading import LOADED as LOADED
 from xaikit.datasets.loading import load_dataset, prepare
-from xaikit.datasets.tables import read_table
 
 __all__ = [
     "DataUnavailable",
@@ -13,5 +12,4 @@ __all__ = [
     "fit_model",
     "load_dataset",
     "prepare",
-    "read_table",
 ]

@@ -16,11 +16,11 @@ from xaikit.datasets.features import with_schema
 from xaikit.datasets.fitting import FAMILIES, fit_model
 from xaikit.datasets.named import FETCHED, INCLUDED
 from xaikit.datasets.own import checked, from_table
-from xaikit.datasets.tables import read_table
+from xaikit.files import PathLike, existing_file, sha256
 from xaikit.model import Model
 from xaikit.storage.estimators import load_estimator
-from xaikit.storage.files import PathLike, existing_file, sha256
 from xaikit.storage.schemas import SchemaFile
+from xaikit.tables import read_table
 
 # Name or path -> SHA-256 of the data, model and schema files that this process has loaded, for the record of a run.
 LOADED: dict[str, str] = {}

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from xaikit.checks import listing, plain, unknown
-from xaikit.datasets.columns import MISSING_WORDS, clean
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import every_column, with_features
 from xaikit.datasets.inspection import category_columns, fitted_columns, refuse_garbled_levels, vocabularies
 from xaikit.model import Model
 from xaikit.schema import Schema
 from xaikit.storage.schemas import by_text
+from xaikit.tables.columns import MISSING_WORDS, clean
 
 
 def with_columns_of(data: Dataset, estimator: Any) -> Dataset:

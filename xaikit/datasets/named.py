@@ -13,9 +13,9 @@ import pandas as pd
 from xaikit.checks import listing
 from xaikit.datasets.dataset import Dataset, content_hash
 from xaikit.datasets.download import cached_file, unavailable
-from xaikit.datasets.layout import UNNAMED
-from xaikit.datasets.tables import read_table
 from xaikit.schema import Schema
+from xaikit.tables import read_table
+from xaikit.tables.layout import UNNAMED
 
 _BUNDLED = Path(__file__).parent / "files"
 

@@ -10,13 +10,13 @@ import pandas as pd
 from pandas.api import types
 
 from xaikit.checks import listing, plain
-from xaikit.datasets.columns import counted_rows
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import not_a_feature
-from xaikit.datasets.layout import UNNAMED
-from xaikit.datasets.limits import MAX_CLASSES, MAX_LEVELS, check_size
 from xaikit.schema import Schema, as_table
 from xaikit.storage.schemas import by_text
+from xaikit.tables.columns import counted_rows
+from xaikit.tables.layout import UNNAMED
+from xaikit.tables.limits import MAX_CLASSES, MAX_LEVELS, check_size
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$|^__index_level_\d+__$)|[a-z](Id|ID)$")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

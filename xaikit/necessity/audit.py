@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray
+from xaikit.arrays import FloatArray, IntArray, sample_of
 from xaikit.attribution import Attributions, aligned, as_attributions, lime_attributions
 from xaikit.attribution.result import from_model, taken
 from xaikit.checks import number, whole_number
+from xaikit.labels import locate
 from xaikit.necessity.ranks import ranks_of
 from xaikit.necessity.report import BEST, Robustness
 from xaikit.necessity.result import Scores
-from xaikit.necessity.sets import locate
 from xaikit.necessity.top_k import score_top_k
 from xaikit.necessity.verdict import RANDOM
 
@@ -113,16 +113,17 @@ def _importance(scores: Scores, runs: Runs, max_rows: int, seed: int) -> tuple[I
     at = np.flatnonzero(np.all([place >= 0 for place in places.values()], axis=0))
     if not len(at):
         raise ValueError("No scored row is in every explainer's table. Explain the same rows, under the same labels.")
-    if len(at) > max_rows:
-        at = np.sort(np.random.default_rng(seed).choice(at, max_rows, replace=False))
+    at = at[sample_of(len(at), max_rows, seed)]
 
     index = scores.necessity.index[at]
-    anchor = from_model(model, "the scores", index, scores.classes[at], None, [np.zeros_like(scores.rows[at])])
+    anchor = from_model(model, "the scores", index, scores.classes[at], scores.target, [np.zeros_like(scores.rows[at])])
     # With two classes, the attributions for one are those for the other negated, and rank alike.
-    anchor = dataclasses.replace(anchor, scale=None, classes=anchor.classes if len(model.classes) > 2 else None)
+    if len(model.classes) == 2:
+        anchor = dataclasses.replace(anchor, target=None, classes=None)
+        runs = {key: dataclasses.replace(run, one_output=False) for key, run in runs.items()}
     labels = {(name, i): f"{name} (run {i + 1})" if (name, 1) in runs else str(name) for name, i in runs}
     cut = {labels[key]: taken(run, places[key][at], index) for key, run in runs.items()}
-    tables = aligned({"the model's prediction": anchor, **cut})
+    tables = aligned({"the model's prediction": dataclasses.replace(anchor, scale=None), **cut})
     return at, {
         name: np.abs([tables[label].values.to_numpy() for key, label in labels.items() if key[0] == name])
         for name in dict.fromkeys(name for name, _ in runs)
@@ -135,7 +136,14 @@ def _places(run: Attributions, scores: Scores) -> IntArray:
     if run.values.index.equals(given.index) or (not run.labelled and len(run) == len(given)):
         return np.flatnonzero(np.isin(given, scores.classes))
     if run.labelled:
-        return locate(index, run.values.index, run.method)
+        places = locate(index, run.values.index, run.method)
+        # Such a table was made from an array, and its labels meet those of the rows only by chance.
+        if len(run) in (len(given), len(index)) and run.values.index.equals(pd.RangeIndex(len(run))) and -1 in places:
+            raise ValueError(
+                f"{run.method} has as many rows as were scored, but numbers them from 0, unlike the scored rows. "
+                "Give it the index of X, or pass an array to match rows by position."
+            )
+        return places
     if len(run) != len(index):
         raise ValueError(f"{run.method} has {len(run):,} rows without labels, but {len(index):,} rows were scored.")
     return np.arange(len(index))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from xaikit.arrays import BoolArray, IntArray
 from xaikit.checks import listing
+from xaikit.labels import locate
 from xaikit.schema import Schema
 
 Score = Literal["necessity", "sufficiency"]
@@ -57,16 +58,3 @@ def read_sets(sets: Mapping[Hashable, Any], schema: Schema, index: pd.Index) -> 
             raise ValueError(f"The set {name!r} has no features.")
         masks[:, s, [schema.position(feature) for feature in members]] = True
     return own_sets(masks)
-
-
-def locate(wanted: pd.Index, index: pd.Index, owner: str) -> IntArray:
-    """The position in `index` of each wanted row, or -1."""
-    if index.equals(wanted):
-        return np.arange(len(index))
-    for labels in (index, wanted):
-        if labels.has_duplicates:
-            raise ValueError(
-                f"{owner} can't be matched to the scored rows, since the labels "
-                f"{listing(labels[labels.duplicated()].unique())} repeat. Reset the index first."
-            )
-    return index.get_indexer(wanted)

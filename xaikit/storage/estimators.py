@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from xaikit.checks import listing
+from xaikit.files import PathLike, existing_file
 from xaikit.predictors import is_instance
-from xaikit.storage.files import PathLike, existing_file
 
 _PICKLES = (".joblib", ".pkl", ".pickle")
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from xaikit.checks import one_of, plain
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status
+from xaikit.files import PathLike, check_version, existing_file, write_text
 from xaikit.model import Model
-from xaikit.storage.files import PathLike, check_version, existing_file, write_text
 from xaikit.storage.schemas import by_text
 from xaikit.storage.spreadsheets import write_csv
 

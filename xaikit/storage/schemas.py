@@ -8,8 +8,8 @@ import pandas as pd
 import yaml
 
 from xaikit.checks import listing, one_of, plain, unknown
+from xaikit.files import PathLike, check_version, existing_file, write_text
 from xaikit.schema import Feature, Schema
-from xaikit.storage.files import PathLike, check_version, existing_file, write_text
 from xaikit.storage.yaml_rules import Dumper, Loader
 
 VERSION = 1
@@ -128,9 +128,10 @@ def _changed(old: Feature, settings: dict[str, Any], seen: tuple[Any, ...]) -> F
         return replace(old, **fields)
     known = old.levels or seen
     if "levels" in fields:
-        spelled = {str(level): level for level in known}
-        levels = [level if level in known else spelled.get(str(level), level) for level in fields["levels"]]
-        if lacking := [level for level in seen if level not in levels]:
+        spelled, own = {str(level): level for level in known}, set(known)
+        levels = [level if level in own else spelled.get(str(level), level) for level in fields["levels"]]
+        given = set(levels)
+        if lacking := [level for level in seen if level not in given]:
             raise ValueError(f"The levels given for {old.name!r} lack {listing(lacking)}, which the data has.")
     elif kind == "ordinal" and old.kind == "categorical":
         raise ValueError(f"Feature {old.name!r} is ordinal, so list its levels from low to high: {listing(known)}.")

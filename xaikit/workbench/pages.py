@@ -17,7 +17,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from xaikit.storage.files import write_text
+from xaikit.files import write_text
 from xaikit.workbench.folder import RECORD, read_record
 
 _INDEX_MARK = '<meta name="generator" content="xaikit">'

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from xaikit.checks import one_of
-from xaikit.storage.files import existing_file
+from xaikit.files import existing_file
 from xaikit.workbench.provenance import PACKAGE
 
 # The wheel carries the notebooks and params inside the package; a checkout has them beside it.

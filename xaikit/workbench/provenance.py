@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from xaikit.storage.files import sha256
+from xaikit.files import sha256
 
 PACKAGE = Path(__file__).parents[1]
 

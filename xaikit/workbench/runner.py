@@ -13,7 +13,7 @@ import nbformat
 from nbformat.v4 import upgrade
 
 from xaikit.checks import listing
-from xaikit.storage.files import sha256
+from xaikit.files import sha256
 from xaikit.workbench import kernel, pages, provenance
 from xaikit.workbench.folder import RECORD, check_free, partial_folder, publish, read_record
 from xaikit.workbench.parameters import checked, declared, in_yaml

@@ -8,9 +8,9 @@ from itertools import chain, islice
 import numpy as np
 
 from xaikit.checks import listing
-from xaikit.datasets.columns import MISSING_WORDS, clean, is_any_number
-from xaikit.datasets.limits import check_size
-from xaikit.datasets.rows import Row, option
+from xaikit.tables.columns import MISSING_WORDS, clean, is_any_number
+from xaikit.tables.limits import check_size
+from xaikit.tables.rows import Row, option
 
 UNNAMED = "Unnamed: 0"  # what pandas calls a first column without a name
 _HEAD_ROWS = 100
@@ -82,7 +82,8 @@ def _names(line: int, header: list[str], confirmed: bool) -> list[str]:
             f"Line {line} was taken for the header, but has only the column {given[0][:80]!r}. "
             f"Name the separator with {option('sep')}. {elsewhere}"
         )
-    if not confirmed and 2 * sum(is_any_number(name) for name in given) > len(given):
+    counting = len(names) > 2 and given == [str(j) for j in range(len(given))]  # as pandas names an array's columns
+    if not confirmed and not counting and 2 * sum(is_any_number(name) for name in given) > len(given):
         raise ValueError(
             f"Line {line} should name the columns, but holds numbers: {listing(given, 4)}. Add a header, "
             f"or set {option('skip_rows')} to {line - 1} if these are the names."

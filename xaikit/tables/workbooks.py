@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xaikit.checks import listing, one_of
-from xaikit.datasets.rows import Row
+from xaikit.tables.rows import Row
 
 
 def sheet_rows(path: Path, sheet: str | None, skip_rows: int, decimal: str, notes: list[str]) -> Iterator[Row]:

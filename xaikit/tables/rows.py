@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from xaikit.datasets.limits import check_size
+from xaikit.tables.limits import check_size
 
 Row = tuple[int, list[str]]  # the line or sheet row, counted from 1, and its cells
 

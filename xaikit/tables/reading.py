@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from xaikit.checks import one_of, whole_number
-from xaikit.datasets.columns import ColumnReader
-from xaikit.datasets.layout import grid
-from xaikit.datasets.limits import MAX_BYTES, check_size
-from xaikit.datasets.rows import option, read_text, sniff_separator, text_rows
-from xaikit.datasets.workbooks import sheet_rows
-from xaikit.storage.files import PathLike, existing_file
+from xaikit.files import PathLike, existing_file
+from xaikit.tables.columns import ColumnReader
+from xaikit.tables.layout import grid
+from xaikit.tables.limits import MAX_BYTES, check_size
+from xaikit.tables.rows import option, read_text, sniff_separator, text_rows
+from xaikit.tables.workbooks import sheet_rows
 
 _EXCEL = (".xlsx", ".xlsm")
 _PARQUET = (".parquet", ".pq")

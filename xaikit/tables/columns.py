@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.checks import listing
-from xaikit.datasets.rows import option
+from xaikit.tables.rows import option
 
 # Missing in a column of numbers. Among words they stay words: NA is Namibia, and None is a level.
 MISSING_WORDS = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "."})

@@ -1,0 +1,35 @@
+"""Matching rows by their labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.arrays import IntArray
+from xaikit.checks import listing
+
+
+def locate(wanted: pd.Index, index: pd.Index, owner: str) -> IntArray:
+    """The position in `index` of each wanted row, or -1."""
+    if index.equals(wanted):
+        return np.arange(len(index))
+    for labels in (index, wanted):
+        if labels.has_duplicates:
+            raise ValueError(
+                f"{owner} can't be matched to the rows, since the labels "
+                f"{listing(labels[labels.duplicated()].unique())} repeat. Reset the index first."
+            )
+    return index.get_indexer(wanted)
+
+
+def by_row(values: Any, index: pd.Index, name: str) -> Any:
+    """One value for each row of `index`: by label from a Series, else by position."""
+    if isinstance(values, pd.Series) and not values.index.equals(index):
+        if len(absent := index[~index.isin(values.index)]):
+            raise ValueError(f"{name} lacks the rows {listing(absent, most=6)}.")
+        if values.index.has_duplicates:
+            raise ValueError(f"{name} repeats row labels, so it can't be matched to the rows. Give one value per row.")
+        values = values.reindex(index)
+    if np.shape(values) != (len(index),):
+        raise ValueError(f"{name} must be a Series, or hold one value for each of the {len(index):,} rows.")
+    return values
