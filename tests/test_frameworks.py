@@ -111,3 +111,13 @@ def test_a_function_that_gives_only_labels(twin, X):
     assert twin.estimator.predict(rows).tolist() == [0] * len(X)
     ours, expected = xk.necessity_sufficiency(model, X), xk.necessity_sufficiency(twin, X)
     pd.testing.assert_frame_equal(ours.necessity, expected.necessity)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("wrap", [torch_network, lambda twin: keras_network(twin, False)])
+def test_a_logit_between_0_and_1_is_no_probability(wrap):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    twin = MLPClassifier((6,), solver="lbfgs", alpha=20, random_state=0).fit(X, X.a > 0)
+    chance = twin.predict_proba(X)[:, 1]
+    model = xk.Model(wrap(twin), X[(chance > 0.52) & (chance < 0.7)])
+    np.testing.assert_allclose(model.predict_proba(X)[:, 1], chance, atol=1e-5)

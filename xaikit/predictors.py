@@ -73,9 +73,9 @@ def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor
         return Predictor(*estimator)
     # Keras first: on the PyTorch back end its models are Modules too, whose first parameter may be an integer seed.
     if is_instance(estimator, "keras", "Model"):
-        return _network(lambda X: estimator.predict_on_batch(_numbers(X, np.float32)), tables)
+        return _network(lambda X: estimator.predict_on_batch(_numbers(X, np.float32)), tables, _ends_linear(estimator))
     if is_instance(estimator, "torch", "nn.Module"):
-        return _network(_torch_forward(estimator), tables)
+        return _network(_torch_forward(estimator), tables, _ends_linear(estimator))
     if is_instance(estimator, "xgboost", "Booster") or is_instance(estimator, "lightgbm", "Booster"):
         adapt = input_adapter(estimator, next(tables(1)), from_array)
         predict = _xgboost_predict(estimator) if hasattr(estimator, "inplace_predict") else estimator.predict
@@ -170,13 +170,22 @@ def _function(function: Predict, tables: Tables) -> Predictor:
     return Predictor(function, None)
 
 
-def _network(forward: Predict, tables: Tables) -> Predictor:
+def _ends_linear(network: Any) -> bool:
+    """Whether its outputs are surely logits. On a few reference rows, a single logit can pass for a probability."""
+    if is_instance(network, "keras", "Sequential"):
+        return is_instance(last := network.layers[-1], "keras", "layers.Dense") and last.activation.__name__ == "linear"
+    if is_instance(network, "torch", "nn.Sequential", exactly=True):
+        return _ends_linear(network[-1])
+    return is_instance(network, "torch", "nn.Linear", exactly=True)
+
+
+def _network(forward: Predict, tables: Tables, logits: bool) -> Predictor:
     def outputs(X: pd.DataFrame) -> np.ndarray:
         return np.asarray(forward(X), dtype=float).reshape(len(X), -1)
 
     sample = outputs(next(tables(2000)))
     in_range = ((sample >= 0) & (sample <= 1)).all()
-    if in_range and (sample.shape[1] == 1 or np.allclose(sample.sum(axis=1), 1, atol=1e-3)):
+    if not logits and in_range and (sample.shape[1] == 1 or np.allclose(sample.sum(axis=1), 1, atol=1e-3)):
         return Predictor(None, outputs)
     return Predictor(None, lambda X: softmax(outputs(X)))
 
