@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import xaikit as xk
@@ -130,3 +130,33 @@ def test_one_outlier_does_not_inflate_the_advice():
     model = xk.Model(estimator, X)
     for explainer in (xk.OrdCE(model), xk.PertCF(model)):
         assert 44_000 < explainer.explain({"income": 44_000.0}).values["income"] < 47_000
+
+
+@pytest.mark.parametrize("encoder", [OneHotEncoder, OrdinalEncoder])
+@pytest.mark.parametrize(
+    "classifier", [LogisticRegression(), HistGradientBoostingClassifier(max_iter=10), GaussianNB()]
+)
+def test_a_declared_level_that_no_training_row_has_is_never_proposed(encoder, classifier):
+    random = np.random.default_rng(0)
+    grades = pd.Categorical(random.choice(["b", "d"], 300), list("abcde"), ordered=True)
+    X = pd.DataFrame({"pay": random.normal(size=300), "grade": grades})
+    steps = make_column_transformer((encoder(), ["grade"]), remainder="passthrough")
+    model = xk.Model(make_pipeline(steps, classifier).fit(X, X.pay + X.grade.cat.codes > 2), X)
+    for plans in (xk.OrdCE(model).explain_many(X[:8]), xk.PertCF(model).explain_many(X[:8])):
+        assert all(plan.found for plan in plans) and set(plans.rows.grade) <= {"b", "d"}
+
+
+@pytest.mark.parametrize("classifier", [LogisticRegression(), GaussianNB()])
+def test_a_code_that_the_reference_lacks_is_a_candidate(classifier):
+    X = pd.DataFrame({"term": [12, 36, 60] * 30})
+    pipeline = make_pipeline(OneHotEncoder(sparse_output=False), classifier).fit(X, X.term == 36)
+    assert xk.OrdCE(xk.Model(pipeline, X[X.term != 36])).explain_many(X[:1]).rows.term.tolist() == [36]
+
+
+def test_none_stays_none_for_an_encoder_that_knows_it():
+    X = pd.DataFrame({"job": pd.Series(["cook", "clerk", None] * 30, dtype=object)})
+    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()).fit(X, X.job.isna())
+    np.testing.assert_array_equal(xk.Model(pipeline, X.dropna()).predict_proba(X), pipeline.predict_proba(X))
+    X.loc[0, "job"] = np.nan
+    with pytest.raises(ValueError, match="'job' has both None and NaN"):
+        xk.Model(pipeline, X)

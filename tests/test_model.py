@@ -222,3 +222,21 @@ def test_lime_follows_a_function_that_has_changed():
     cut[0] = 2.0
     after = xk.lime_attributions(model, row).values
     assert after.equals(xk.lime_attributions(xk.Model(model.estimator, X), row).values) and not after.equals(before)
+
+
+def test_a_new_fit_is_noticed_though_it_agrees_on_every_reference_row():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 3)), random.integers(2, size=200)
+    forest = RandomForestClassifier(1, bootstrap=False, random_state=0).fit(X, y)
+    model = xk.Model(forest, X)
+    assert (forest.set_params(random_state=1).fit(X, y).predict(X) == y).all()
+    with pytest.raises(ValueError, match="fitted again"):
+        xk.shap_attributions(model, X[:1])
+
+
+def test_labels_that_count_from_one_are_not_taken_for_positions():
+    estimator = LogisticRegression().fit(X, np.digitize(X["a"], [7, 14]) + 1)
+    pair, low = (estimator.predict, estimator.predict_proba), X[:10]
+    with pytest.raises(ValueError, match="predicts only 1, 2 for the reference rows"):
+        xk.Model(pair, low)
+    assert xk.Model(pair, low, class_names=[1, 2, 3]).predict(X).tolist() == estimator.predict(X).tolist()

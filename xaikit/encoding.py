@@ -6,7 +6,7 @@ An encoded row has one float per feature: a number as it is, a level as its posi
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,17 @@ from xaikit.checks import listing, plain
 from xaikit.schema import NONE_SET, Feature, Schema, is_plain_number
 
 
+class Known(NamedTuple):
+    """What an estimator knows of a column that it reads as a category."""
+
+    encoded: list[Any]  # the categories of its encoders; none if it splits the column itself
+    numbers: FloatArray  # the only numbers that it can be given, in rising order
+
+
 class Encoding:
     """Encodes rows by a schema, and decodes them to the columns and dtypes of the reference data."""
 
-    def __init__(
-        self, schema: Schema, reference: pd.DataFrame, codes: Mapping[Hashable, FloatArray] | None = None
-    ) -> None:
-        """`codes` are the only values of each number that the estimator reads as a category."""
+    def __init__(self, schema: Schema, reference: pd.DataFrame, known: Mapping[Hashable, Known] | None = None) -> None:
         _match_columns(reference.columns, pd.Index(schema.columns), "The reference data", "the schema")
         self.schema = schema
         self.columns = reference.columns
@@ -38,9 +42,14 @@ class Encoding:
         self.storable = np.array([_range_of(dtype) for dtype in storage]).T
         self.limits = self._limits_of(schema)  # low and high
         self._positions = {f.name: {level: i for i, level in enumerate(f.levels)} for f in schema if not f.numeric}
-        self._levels = {f.name: _level_array(f, reference[f.name]) for f in schema if not f.numeric and not f.columns}
-        codes = codes or {}
-        self.codes = {j: codes[f.name] for j, f in enumerate(schema) if f.numeric and len(codes.get(f.name, ()))}
+        own = [(known or {}).get(feature.name, Known([], np.zeros(0))) for feature in schema]
+        self._levels = {
+            f.name: _level_array(f, reference[f.name], own[j].encoded)
+            for j, f in enumerate(schema)
+            if not f.numeric and not f.columns
+        }
+        # Per feature of which the estimator knows only some values: those, encoded.
+        self.codes = {j: codes for j, f in enumerate(schema) if len(codes := _codes(f, reference, own[j]))}
         # The dtype of a table that is a single block of numbers, which decodes without a step per column.
         dtypes = set(self.dtypes.values())
         self._all_numbers = self.numeric.all() and tuple(self.columns) == schema.names
@@ -256,11 +265,29 @@ def _cast(z: FloatArray, dtype: Any) -> Any:
     return z if whole and np.isnan(z).any() else z.astype(dtype)
 
 
-def _level_array(feature: Feature, column: pd.Series) -> Any:
+def _codes(feature: Feature, reference: pd.DataFrame, known: Known) -> FloatArray:
+    if feature.numeric:
+        return known.numbers
+    if feature.columns or not known.encoded or set(known.encoded) >= set(feature.levels):
+        return np.zeros(0)
+    # A declared level may be in no training row. One that a reference row has is tolerated.
+    usable = {*known.encoded, *reference[feature.name].dropna().unique()}
+    return np.flatnonzero([level in usable for level in feature.levels]).astype(float)
+
+
+def _level_array(feature: Feature, column: pd.Series, encoded: list[Any]) -> Any:
     """The levels in the column's dtype. Encoders tell None from NaN, so the column's own marker comes last."""
     if isinstance(column.dtype, pd.CategoricalDtype) and (
         stray := [level for level in feature.levels if level not in column.cat.categories]
     ):
         raise ValueError(f"The schema gives {feature.name!r} the levels {listing(stray)}, which its dtype lacks.")
-    levels = pd.Series([*feature.levels, *column[column.isna()].iloc[:1]], dtype=column.dtype)
+    markers = column[column.isna()].tolist()
+    if column.dtype == object and any(level is None for level in encoded):
+        if len({marker is None for marker in markers}) > 1:
+            raise ValueError(
+                f"Column {feature.name!r} has both None and NaN for missing, and the model's encoder tells them apart. "
+                "Replace one by the other."
+            )
+        markers.append(None)
+    levels = pd.Series([*feature.levels, *markers[:1]], dtype=column.dtype)
     return levels.to_numpy() if isinstance(column.dtype, np.dtype) else levels.array

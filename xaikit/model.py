@@ -11,7 +11,7 @@ import pandas as pd
 from xaikit.arrays import FloatArray, IntArray, by_blocks, sample_of, sorted_present
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
-from xaikit.number_codes import number_codes
+from xaikit.known_values import known_values
 from xaikit.predictors import Predictor, learned_objects, predictor_for
 from xaikit.schema import Schema, as_table
 
@@ -60,7 +60,7 @@ class Model:
         if self.from_array and schema is not None and len(schema.columns) == table.shape[1]:
             table.columns = list(schema.columns)
         self.schema = Schema.infer(table) if schema is None else schema
-        self.encoding = Encoding(self.schema, table, number_codes(estimator, table, self.from_array))
+        self.encoding = Encoding(self.schema, table, known_values(estimator, table, self.from_array))
         self.encoded_reference = self.encoding.encode_by_column(table)
         self.encoded_reference.flags.writeable = False
         self.reference_index = table.index
@@ -272,7 +272,9 @@ class Model:
         return False
 
     def _on_sample(self) -> FloatArray:
-        return self.probabilities(self.encoded_reference[:: 1 + len(self.reference_index) // 200])
+        """With mixtures of the rows, since all fully grown trees agree on their training rows."""
+        rows = self.encoded_reference[:: 1 + len(self.reference_index) // 200]
+        return self.probabilities(np.vstack([rows, np.random.default_rng(0).permuted(rows, axis=0)]))
 
     def _tables(self, Z: FloatArray, size: int) -> Iterator[pd.DataFrame]:
         return (self.encoding.decode(Z[start : start + size]) for start in range(0, len(Z), size))
@@ -303,23 +305,35 @@ class Model:
 
     def _find_classes(self, names: Any) -> tuple[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]]:
         """The labels, their names, and what the estimator's predict returns for each."""
-        predictor = self.predictor
-        own = returned = predictor.classes
-        if returned is None:
-            count = None
-            if predictor.probabilities is not None:
-                count = _as_probabilities(self._call(predictor.probabilities, self.encoded_reference[:2])).shape[1]
-            seen = []
-            if predictor.labels is not None:
-                seen = pd.unique(self._call(predictor.labels, self.encoded_reference).ravel())
-            returned = _unnamed_classes([plain(label) for label in seen], count, names)
-        returned = tuple(map(plain, returned))
+        own = self.predictor.classes
+        returned = tuple(map(plain, self._unnamed_classes(names) if own is None else own))
         if isinstance(names, Mapping):
             names = [names.get(label, label) for label in returned]
         names = returned if names is None else tuple(map(plain, names))
         if len(names) != len(returned) or len(set(names)) != len(names):
             raise ValueError(f"class_names must give the {len(returned)} classes a name each, not {listing(names)}.")
         return names if own is None else returned, names, returned
+
+    def _unnamed_classes(self, names: Any) -> tuple[Any, ...]:
+        """The labels that a function returns, from what it predicts for the reference rows and the given names."""
+        (predict, predict_proba, _), Z = self.predictor, self.encoded_reference
+        count = None if predict_proba is None else _as_probabilities(self._call(predict_proba, Z[:2])).shape[1]
+        labels = np.zeros(0) if predict is None else self._call(predict, Z).ravel()
+        seen = [plain(label) for label in pd.unique(labels)]
+        if seen and names is not None and set(seen) <= set(names) and count in (None, len(names)):
+            return tuple(names)
+        if seen and all(isinstance(label, bool) for label in seen):
+            return False, True
+        size = count or (len(names) if names is not None else max(2, len(seen)))
+        positions = set(seen) <= set(range(size))
+        if predict_proba is not None and 0 < len(seen) < size:  # labels 1 and 2 of three may also count from 1
+            likeliest = _as_probabilities(self._call(predict_proba, Z[:200])).argmax(axis=1)
+            if not positions or (likeliest == labels[:200]).mean() < 0.5:
+                raise ValueError(
+                    f"The model has {size} classes, but predicts only {listing(seen)} for the reference rows. "
+                    "List all its labels in class_names, in the order of its probabilities."
+                )
+        return tuple(range(size)) if positions else tuple(sorted(seen))
 
     def __getstate__(self) -> dict[str, Any]:
         # The predictor is made of closures, which pickle can't store. It and the caches are rebuilt on first use.
@@ -338,16 +352,6 @@ class Model:
             f"Model({estimator}: {len(self.schema)} features, {len(self.reference_index):,} reference rows, "
             f"classes {listing(self.class_names)}{cut_off})"
         )
-
-
-def _unnamed_classes(seen: list[Any], count: int | None, names: Any) -> tuple[Any, ...]:
-    """The labels that a function returns, from those `seen`, the `count` of its probabilities and the given names."""
-    if seen and names is not None and set(seen) <= set(names) and count in (None, len(names)):
-        return tuple(names)
-    if seen and all(isinstance(label, bool) for label in seen):
-        return False, True
-    size = count or (len(names) if names is not None else max(2, len(seen)))
-    return tuple(range(size)) if set(seen) <= set(range(size)) else tuple(sorted(seen))
 
 
 def _as_probabilities(output: np.ndarray, classes: int | None = None) -> FloatArray:

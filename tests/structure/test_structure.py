@@ -328,3 +328,36 @@ def test_splits_far_outside_the_reference_rows(name, scaler, size):
     pipeline = make_pipeline(scaler(), clone(TREES[name])).fit(X, (X.gain != 0) | (X.age > 55))
     structure = xk.Model(pipeline, X[100:]).structure
     np.testing.assert_allclose(structure.probabilities(X.to_numpy()), pipeline.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("scaler", "dtype", "size"),
+    [(preprocessing.MinMaxScaler(clip=True), "f8", 1e4), (preprocessing.StandardScaler(), "f4", 1e11)],
+)
+def test_a_linear_model_far_outside_a_constant_reference_column(scaler, dtype, size):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.normal(size=300), "gain": size * random.uniform(-0.3, 1, 300)}).astype(dtype)
+    X.loc[100:, "gain"] = 0
+    steps = make_column_transformer((scaler, ["gain"]), remainder="passthrough")
+    pipeline = make_pipeline(steps, linear_model.LogisticRegression()).fit(X, X.age + 3 * X.gain / size > 1)
+    model, far = xk.Model(pipeline, X[100:]), X * np.array([1, 3], dtype)
+    ours = model.probabilities(model.encoding.encode(far), model.structure)
+    np.testing.assert_allclose(ours, pipeline.predict_proba(far), atol=1e-5)
+
+
+def test_the_value_that_a_sparse_matrix_leaves_out_for_xgboost():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.integers(18, 80, 900), "job": random.choice(list("abcdefghijklmnop"), 900)})
+    steps = make_column_transformer((preprocessing.RobustScaler(), ["age"]), (preprocessing.OneHotEncoder(), ["job"]))
+    middle = X.age == X.age.median()
+    pipeline = make_pipeline(steps, clone(TREES["xgboost"])).fit(X, middle | (X.age > 70))
+    model = xk.Model(pipeline, X[~middle])
+    ours = model.probabilities(model.encoding.encode(X), model.structure)
+    assert middle.any() and model.structure is not None
+    np.testing.assert_allclose(ours, pipeline.predict_proba(X), atol=1e-6)
+
+
+def test_a_code_column_without_a_reference_value_makes_a_black_box():
+    X = pd.DataFrame({"age": np.arange(60.0), "term": [12, 36, np.nan] * 20})
+    trees = ensemble.HistGradientBoostingClassifier(categorical_features=["term"], max_iter=3, min_samples_leaf=2)
+    assert xk.Model(trees.fit(X, X.term == 12), X[X.term.isna()]).structure is None

@@ -104,17 +104,23 @@ def _read(estimator: Any, reference: Reference) -> Structure:
     encoding = reference.encoding
     adapt = input_adapter(estimator, encoding.decode(reference.rows[:1]), reference.from_array)
 
-    def transform(Z: FloatArray) -> np.ndarray:
+    def preprocess(Z: FloatArray) -> Any:
         X = adapt(encoding.decode(Z))
         for step in steps:
             X = step.transform(X)
-        X = ensemble.prepare(X) if ensemble and ensemble.prepare else X
+        return X
+
+    def transform(Z: FloatArray) -> np.ndarray:
+        X = ensemble.prepare(preprocess(Z)) if ensemble and ensemble.prepare else preprocess(Z)
         if isinstance(X, pd.DataFrame):
             return X.to_numpy(dtype=np.float32 if (X.dtypes == np.float32).all() else float, na_value=np.nan)
         X = X.toarray() if hasattr(X, "toarray") else X
         return X if X.dtype.kind == "f" else np.where(pd.isna(X), np.nan, X).astype(float)
 
     categories = [tree.column[node] for tree in (ensemble.trees if ensemble else ()) for node in tree.categories]
+    if ensemble and ensemble.omitted_is_missing and hasattr(preprocess(reference.rows[:1]), "tocoo"):
+        # Whichever value is scaled to 0 then leaves the order of the others, and no probe need meet it.
+        categories = [column for tree in ensemble.trees for column in tree.column[tree.column >= 0]]
     inputs = Inputs(transform, reference, np.unique(categories).astype(np.int64))
     form: Linear | Network | Trees
     if ensemble:

@@ -31,6 +31,7 @@ class Ensemble(NamedTuple):
     link: str = "softmax"
     single: bool = False  # whether the native model adds its leaves in float32
     prepare: Callable[[Any], Any] | None = None  # what the classifier itself does to its input
+    omitted_is_missing: bool = False  # whether the zeros that a sparse matrix leaves out count as missing
 
 
 def read_ensemble(classifier: Any) -> Ensemble | None:
@@ -141,7 +142,7 @@ def _xgboost(booster: Any) -> Ensemble:
     base = np.broadcast_to(json.loads(learner["learner_model_param"]["base_score"]), outputs)
     bias = _bias(np.log(base / (1 - base)) if outputs == 1 else base)
     levels = [_xgboost_levels(stored) for stored in model.get("cats", {}).get("enc", []) if stored["values"]]
-    return Ensemble(trees, bias, single=True, prepare=lambda X: _xgboost_input(X, levels))
+    return Ensemble(trees, bias, single=True, prepare=lambda X: _xgboost_input(X, levels), omitted_is_missing=True)
 
 
 def _xgboost_levels(stored: dict[str, list[int]]) -> list[Any] | None:

@@ -44,7 +44,8 @@ class Inputs:
         span = np.maximum(high - low, 1e-3 * np.abs(high) + (low == high))
         # The rows to explain may lie well outside the reference rows.
         self.storable = encoding.storable
-        self.low, self.high = np.clip([low - 1e3 * span, high + 1e3 * span], *encoding.storable)
+        reach = np.maximum(1e3 * span, 1e12 * (low == high))  # a constant tells nothing of its column's scale
+        self.low, self.high = np.clip([low - reach, high + reach], *encoding.storable)
         inside = low + span * np.array([[0], [0.1237], [0.382], [0.618], [0.9071], [1]])
         probes = np.clip([self.low, *inside, np.clip(0, self.low, self.high), self.high], self.low, self.high)
         self.values = [
@@ -54,11 +55,16 @@ class Inputs:
         self.missing = np.vstack(self._vary({j: np.array([np.nan]) for j in range(len(low))})[0])
         self.columns, refused = self._vary(dict(enumerate(self.values)))
         self.listed = {j for j in range(len(low)) if not encoding.numeric[j]}
+        if any(refused[j].any() and j not in encoding.codes for j in self.listed):  # a method would propose that level
+            raise Unreadable
         self._find_owners()
+        # A booster's category may be a number of which the reference rows show no code to probe with.
+        if (self.owner[categories] < 0).any() and np.isnan(self.anchor[encoding.numeric]).any():
+            raise Unreadable
         for j in np.flatnonzero(encoding.numeric).tolist():
             rising = np.diff(self.columns[j][:, self.owner == j], axis=0) >= 0
             if j in encoding.codes or refused[j].any() or not rising.all() or j in self.owner[categories]:
-                self._list_number(j)
+                self._list_number(j, encoding.codes.get(j, np.zeros(0)))
         if encoding.numeric[list(self.listed)].any():
             self._find_owners()
         # Whether a column moves with a value, and not only with its being missing.
@@ -68,10 +74,10 @@ class Inputs:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return np.asarray(self._transform(Z), dtype=float)
 
-    def _list_number(self, j: int) -> None:
-        values = np.unique(self._reference[:, j])
+    def _list_number(self, j: int, codes: FloatArray) -> None:
+        values = np.union1d(self._reference[:, j], codes)
         values = values[~np.isnan(values)]
-        if len(values) > _MOST_LISTED:
+        if not 0 < len(values) <= _MOST_LISTED:
             raise Unreadable
         self.listed.add(j)
         self.values[j], self.columns[j] = values, self._vary({j: values})[0][0]

@@ -71,7 +71,10 @@ def _raw_thresholds(inputs: Inputs, feature: IntArray, column: IntArray, cut: Fl
 
     def passes(values: FloatArray) -> np.ndarray:
         Z[row, feature] = values
-        return inputs.at(Z)[row, column] <= cut
+        try:
+            return inputs.at(Z)[row, column] <= cut
+        except ValueError:  # a step overflowed, far out
+            raise Unreadable from None
 
     bottom, top = _bracket(inputs, feature, inputs.follows[column] & (np.abs(cut) < _FARTHEST), passes)
     low, high, none, every = _rank(bottom.view(np.int64)), _rank(top.view(np.int64)), ~passes(bottom), passes(top)
@@ -88,18 +91,13 @@ def _bracket(
     """Raw values on either side of each split that can be `crossed`. It may lie far outside a few reference rows."""
     low, high = inputs.low[feature], inputs.high[feature]
     least, most = np.clip([[-_FARTHEST], [_FARTHEST]], *inputs.storable[:, feature])
-    try:
-        while True:
-            down, up = crossed & ~passes(low) & (low > least), crossed & passes(high) & (high < most)
-            if not (down | up).any():
-                return low, high
-            reach = 1e3 * (high - low)
-            low, high = (
-                np.where(down, np.maximum(low - reach, least), low),
-                np.where(up, np.minimum(high + reach, most), high),
-            )
-    except ValueError:  # a step overflowed on the way
-        raise Unreadable from None
+    while True:
+        down, up = crossed & ~passes(low) & (low > least), crossed & passes(high) & (high < most)
+        if not (down | up).any():
+            return low, high
+        reach = 1e3 * (high - low)
+        low = np.where(down, np.maximum(low - reach, least), low)
+        high = np.where(up, np.minimum(high + reach, most), high)
 
 
 def _rank(bits: IntArray) -> IntArray:

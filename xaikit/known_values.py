@@ -1,6 +1,6 @@
-"""Numbers that an estimator reads as categories, such as a loan's term of 12, 36 or 60 months.
+"""The values that an estimator knows of a column that it reads as a category, such as a term of 12, 36 or 60 months.
 
-A value between two such codes is refused by the estimator or silently taken for unknown, so no method may propose one.
+Any other value is refused by the estimator or silently taken for unknown, so no method may propose one.
 """
 
 from collections.abc import Hashable
@@ -10,23 +10,26 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import FloatArray
+from xaikit.encoding import Known
 from xaikit.predictors import input_adapter, is_instance
 
 # For each input of a step, the position of the reference column that it still equals, or None.
 Sources = list[int | None]
 
 
-def number_codes(estimator: Any, reference: pd.DataFrame, from_array: bool) -> dict[Hashable, FloatArray]:
-    """Per column that the estimator reads as a category, the numbers that it knows there, in rising order."""
+def known_values(estimator: Any, reference: pd.DataFrame, from_array: bool) -> dict[Hashable, Known]:
+    """For each column that the estimator reads as a category."""
     positions = pd.DataFrame([range(reference.shape[1])], columns=reference.columns)
     tracer = _Tracer(reference)
     tracer.follow(estimator, np.ravel(input_adapter(estimator, reference, from_array)(positions)).tolist())
-    codes = {}
-    for i, known in tracer.known.items():
+    found = {}
+    for i in tracer.encoded | tracer.native:
+        encoded = tracer.encoded.get(i, [])
         # An encoder behind an imputer also knows the fill value, which may be no real code.
         made_up = np.setdiff1d(_numbers(tracer.fills.get(i, [])), _numbers(reference.iloc[:, i].unique()))
-        codes[reference.columns[i]] = np.setdiff1d(_numbers(known), made_up)
-    return codes
+        numbers = _numbers(encoded + tracer.native.get(i, []))
+        found[reference.columns[i]] = Known(encoded, np.setdiff1d(numbers, made_up))
+    return found
 
 
 class _Tracer:
@@ -34,7 +37,8 @@ class _Tracer:
 
     def __init__(self, reference: pd.DataFrame) -> None:
         self.reference = reference
-        self.known: dict[int, list[Any]] = {}
+        self.encoded: dict[int, list[Any]] = {}
+        self.native: dict[int, list[Any]] = {}
         self.fills: dict[int, list[Any]] = {}
 
     def follow(self, step: Any, sources: Sources) -> Sources:
@@ -54,9 +58,9 @@ class _Tracer:
             kept = [source for source, fill in zip(sources, step.statistics_, strict=True) if not pd.isna(fill)]
             return kept + [None] * (len(step.indicator_.features_) if step.add_indicator else 0)
         if is_instance(step, "sklearn.preprocessing", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
-            _note(self.known, sources, step.categories_)
+            _note(self.encoded, sources, step.categories_)
         elif native := [i for k in _native_categories(step) if (i := sources[k]) is not None]:
-            _note(self.known, list(native), [self.reference.iloc[:, i].unique() for i in native])
+            _note(self.native, list(native), [self.reference.iloc[:, i].unique() for i in native])
         else:
             for member in _members(step):
                 self.follow(member, sources)
