@@ -2,11 +2,17 @@
 
 import difflib
 import math
+import unicodedata
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+
+def clean(text: str) -> str:
+    """`text` without its padding, and with spaces and accents in one spelling each."""
+    return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip().strip("\0").strip())
 
 
 def plain(value: Any) -> Any:

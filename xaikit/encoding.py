@@ -22,6 +22,7 @@ class Known(NamedTuple):
 
     encoded: list[Any]  # the categories of its encoders; none if it splits the column itself
     numbers: FloatArray  # the only numbers that it can be given, in rising order
+    fills: list[Any]  # what its imputers put for missing
 
 
 class Encoding:
@@ -42,7 +43,7 @@ class Encoding:
         self.storable = np.array([_range_of(dtype) for dtype in storage]).T
         self.limits = self._limits_of(schema)  # low and high
         self._positions = {f.name: {level: i for i, level in enumerate(f.levels)} for f in schema if not f.numeric}
-        own = [(known or {}).get(feature.name, Known([], np.zeros(0))) for feature in schema]
+        own = [(known or {}).get(feature.name, Known([], np.zeros(0), [])) for feature in schema]
         self._levels = {
             f.name: _level_array(f, reference[f.name], own[j].encoded)
             for j, f in enumerate(schema)

@@ -247,3 +247,61 @@ def test_a_model_that_refers_to_itself(table, prepare):
     fitted = one_hot_model("job").fit(table[["job"]], table.y)
     fitted[-1].owner = fitted
     assert list(prepare(fitted).train.X) == ["job"]
+
+
+TEXT_LEVELS = {
+    "a mark for missing": ["?", "3", "6", "7"],
+    "numbers as text": ["1", "2", "3", "4"],
+    "floats as text": ["nan", "2.0", "3.0", "4.5"],
+    "a word that the table lacks": ["0", "1", "2", "3+"],
+    "an empty word": ["", "a", "b", "c"],
+    "flags": ["true", "false"],
+}
+READ_TEXT = {
+    **TAKE_CATEGORIES,
+    "one-hot": lambda: one_hot_model("code"),
+    "on an array": lambda: make_pipeline(
+        make_column_transformer(
+            (make_pipeline(make_column_transformer(("passthrough", [0])), OneHotEncoder(handle_unknown="ignore")), [1])
+        ),
+        LogisticRegression(),
+    ),
+}
+
+
+@pytest.mark.parametrize("levels", TEXT_LEVELS.values(), ids=TEXT_LEVELS)
+@pytest.mark.parametrize("kind", READ_TEXT)
+def test_text_levels_that_a_file_shows_as_numbers_or_missing(table, prepare, kind, levels):
+    X = table[["age"]].assign(code=pd.Categorical(np.resize(levels, len(table))))
+    fitted = READ_TEXT[kind]().fit(X, (X.code == levels[0]).astype(int))
+    X = X[X.code != "3+"].reset_index(drop=True)
+    model, _, test = prepare(fitted, data=X.assign(y=(X.code == levels[0]).astype(int)))
+    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", TAKE_CATEGORIES)
+def test_number_levels_that_a_file_pads_with_zeros(table, prepare, kind):
+    X = table[["age"]].assign(code=pd.Categorical(np.resize([1, 2, 10], len(table))))
+    fitted = READ_TEXT[kind]().fit(X, y := (X.code == 2).astype(int))
+    model, _, test = prepare(fitted, data=X.assign(code=X.code.map("{:02}".format), y=y))
+    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("fitted_on", "given", "message"),
+    [(["a", "b"], [1, 2], "'code' has 1, 2, but the model was fitted on 'a', 'b'"), (["?", "-", "1"], None, "kinds")],
+)
+def test_levels_that_cannot_be_matched(table, prepare, fitted_on, given, message):
+    X = table[["age"]].assign(code=np.resize(fitted_on, len(table)))
+    with pytest.raises(ValueError, match=message):
+        data = X.assign(code=np.resize(given or fitted_on, len(X)), y=table.y)
+        prepare(one_hot_model("code").fit(X, table.y), data=data)
+
+
+def test_labels_from_one_for_a_model_that_counts_from_zero(table, prepare):
+    data = table[["age"]].assign(y=np.digitize(table.age, [0, 35, 50]))
+    fitted = XGBClassifier(n_estimators=3, n_jobs=1).fit(data[["age"]], data.y - 1)
+    model, _, test = prepare(fitted, data=data)
+    assert (model.predict(test.X) == test.y).all() and model.class_names == (1, 2, 3)
+    with pytest.raises(ValueError, match="may count from 0 or from 1"):
+        prepare(fitted, data=data[data.y < 3])

@@ -66,6 +66,9 @@ class Dataset:
         schema = Schema(tuple(self._bounded(feature, train) for feature in self.schema), self.schema.rules)
         return self._take(train, schema), self._take(test, schema)
 
+    def noting(self, *assumptions: str) -> "Dataset":
+        return replace(self, assumptions=(*self.assumptions, *assumptions))
+
     def _bounded(self, feature: Feature, rows: np.ndarray) -> Feature:
         if not feature.numeric or feature.name in self.declared_bounds:
             return feature

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from xaikit.checks import listing
+from xaikit.known_values import native_categories
 from xaikit.predictors import is_instance
 
 
@@ -33,9 +34,11 @@ def vocabularies(estimator: Any) -> Iterator[tuple[str | None, list[Any]]]:
         else:
             known = getattr(part, "categories_", None) or getattr(part, "pandas_categorical", None) or []
         names = fitted_columns(part)[0] if known else None
+        if names and is_instance(part, "lightgbm", "Booster"):
+            names = [names[k] for k in native_categories(part)]
         for j, levels in enumerate(known):
             name = names[j] if names and len(names) == len(known) else None
-            yield name, [level for level in levels if not pd.isna(level)]
+            yield name, list(levels)
 
 
 def category_columns(estimator: Any, X: pd.DataFrame) -> list[Hashable]:
@@ -48,9 +51,8 @@ def category_columns(estimator: Any, X: pd.DataFrame) -> list[Hashable]:
             if len(part.pandas_categorical) == len(text):
                 return text
             # LightGBM doesn't keep the names of these columns, but lists the codes of those that it can split on.
-            infos = part.dump_model(num_iteration=1)["feature_infos"]
-            coded = [infos.get(name, {}).get("values") for name in part.feature_name()]
-            return [column for column, codes in zip(X, coded, strict=True) if codes or column in text]
+            coded = native_categories(part)
+            return [column for k, column in enumerate(X) if k in coded or column in text]
     return []
 
 
@@ -59,7 +61,7 @@ def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:
     for part in _parts(estimator):
         if is_instance(part, "xgboost", "Booster") and _reads(part, X):
             for column, known in zip(X, _xgboost_levels(part), strict=False):
-                if "".join(known).isascii():
+                if "".join(map(str, known)).isascii():
                     continue
                 levels = [str(level) for level in X[column].cat.categories]
                 if known not in (levels, _cut("".join(levels).encode(), accumulate(map(len, levels), initial=0))):
@@ -68,6 +70,10 @@ def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:
                         "It confuses levels with letters beyond ASCII unless the lists are the same. Use a table "
                         "with exactly the fitted levels, or fit the model on levels in ASCII."
                     )
+
+
+def has_xgboost(estimator: Any) -> bool:
+    return any(is_instance(part, "xgboost", "Booster") for part in _parts(estimator))
 
 
 def _parts(thing: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
@@ -86,14 +92,14 @@ def _reads(booster: Any, X: pd.DataFrame) -> bool:
     return [name.replace(" ", "_") for name in names] == [str(column).replace(" ", "_") for column in X]
 
 
-def _xgboost_levels(booster: Any) -> list[list[str]]:
-    """The text levels of each column. XGBoost's own accessor needs pyarrow."""
+def _xgboost_levels(booster: Any) -> list[list[Any]]:
+    """The levels of each column. XGBoost's own accessor needs pyarrow."""
     if "c" not in (booster.feature_types or ()):
         return []
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     columns = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc", [])
     return [
-        _cut(bytes(value % 256 for value in each["values"]), each["offsets"]) if each.get("offsets") else []
+        _cut(bytes(value % 256 for value in each["values"]), each["offsets"]) if each.get("offsets") else each["values"]
         for each in columns
     ]
 

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from xaikit.checks import one_of, unknown
-from xaikit.datasets import matching
+from xaikit.datasets import levels, matching
 from xaikit.datasets.dataset import Dataset, Seed, content_hash
 from xaikit.datasets.download import copy_variable
 from xaikit.datasets.features import with_schema
@@ -87,10 +86,10 @@ def prepare(
     data = matching.with_columns_of(_load(dataset, target, changes, None, read_options or {}), fitted)
     if changes:
         data = with_schema(data, changes, settled=True)
-    for match in (matching.with_levels_of, matching.with_dtypes_of, matching.with_labels_of):
+    for match in (levels.with_levels_of, levels.with_dtypes_of, matching.with_labels_of):
         data = match(data, fitted)
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
-    train, test = checked(replace(data, assumptions=(*data.assumptions, note))).split(test_size, seed, stratify)
+    train, test = checked(data.noting(note)).split(test_size, seed, stratify)
     return Prepared(matching.model_for(fitted, train, threshold), train, test)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.checks import listing
+from xaikit.checks import clean, listing
 from xaikit.tables.rows import option
 
 # Missing in a column of numbers. Among words they stay words: NA is Namibia, and None is a level.
@@ -31,11 +31,6 @@ _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_UNIT = re.compile(r"[-(]?[$€£¥] ?-?[\d., ]+\)?|-?[\d., ]+[%$€£¥]")
 _ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}")
-
-
-def clean(cell: str) -> str:
-    """A cell without its padding, and with spaces and accents in one spelling each."""
-    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip().strip("\0").strip())
 
 
 @dataclass

@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 import numpy as np
 
-from xaikit.checks import listing
-from xaikit.tables.columns import MISSING_WORDS, clean, is_any_number
+from xaikit.checks import clean, listing
+from xaikit.tables.columns import MISSING_WORDS, is_any_number
 from xaikit.tables.limits import check_size
 from xaikit.tables.rows import Row, option
 
