@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import xaikit as xk
@@ -160,3 +161,69 @@ def test_none_stays_none_for_an_encoder_that_knows_it():
     X.loc[0, "job"] = np.nan
     with pytest.raises(ValueError, match="'job' has both None and NaN"):
         xk.Model(pipeline, X)
+
+
+def linear_model(X, weights, intercept, schema):
+    estimator = LogisticRegression().fit(X, np.arange(len(X)) % 2)
+    estimator.coef_, estimator.intercept_ = np.array([weights], dtype=float), np.array([intercept], dtype=float)
+    return xk.Model(estimator, X, schema)
+
+
+@pytest.mark.parametrize(("dtype", "limit", "boundary"), [(int, 15_005, 5000.5), (np.float32, 151.7, 50.2)])
+def test_a_value_on_a_rule_is_rounded_to_the_side_that_keeps_it(dtype, limit, boundary):
+    X = pd.DataFrame({"a": np.linspace(0, 2 * boundary - 0.4, 301)}).astype(dtype)
+    for most in limit + np.arange(6) * (3 if dtype is int else 0.01):
+        model = linear_model(X, [1], -boundary, xk.Schema.infer(X).require(f"3 * a <= {most}"))
+        plan = xk.OrdCE(model).explain({"a": 0})
+        assert plan.found and 3 * float(plan.values["a"]) <= most
+
+
+def test_an_equation_between_float32_features_can_be_kept(parts):
+    X = parts[1].astype(np.float32)
+    model = linear_model(X, [1, 0, 0], -90, xk.Schema.infer(X).replace("b", change="fixed").require("total == a + b"))
+    plans = xk.OrdCE(model).explain_many(pd.DataFrame({"a": 0.0, "b": X.b[:20] / 99, "total": X.b[:20] / 99}))
+    assert len(plans.rows) == 20 and (plans.rows.a < 91.1).all()
+    np.testing.assert_allclose(plans.rows.total, plans.rows.a + plans.rows.b, rtol=1e-5)
+
+
+def test_a_bound_of_zero_on_an_unsigned_column_is_a_bound():
+    X = pd.DataFrame({"late": np.arange(3, 20, dtype=np.uint8)})
+    model = linear_model(X, [-1], 1.5, xk.Schema.infer(X).replace("late", bounds=(0, 30)))
+    assert xk.OrdCE(model).explain({"late": 5}).values["late"] == 1
+
+
+def test_a_level_that_the_encoder_lacks_stays_when_numbers_are_nudged():
+    X = pd.DataFrame({"pay": np.linspace(1, 2, 30), "job": pd.Categorical(["a", "b"] * 15, list("abc"))})
+    steps = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["job"]), remainder="passthrough")
+    schema = xk.Schema.infer(X).replace("job", levels=tuple("abc"))
+    model = xk.Model(make_pipeline(steps, LogisticRegression()).fit(X, X.pay > 1.5), X, schema)
+    assert xk.metrics.nudged(model, X[:1].assign(job="c")).job.tolist() == ["c"]
+
+
+def test_pertcf_tries_a_code_between_its_grid_points():
+    X = pd.DataFrame({"branch": [10, 11, 12, 900_000] * 30})
+    pipeline = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X, X.branch.isin([11, 900_000]))
+    assert xk.PertCF(xk.Model(pipeline, X[X.branch != 11])).explain({"branch": 10}, noise=0).values["branch"] == 11
+
+
+def test_a_margin_that_a_vote_just_meets():
+    X = pd.DataFrame({"a": [0, 1, 2] * 5 + [1] * 5})
+    model = xk.Model(DecisionTreeClassifier().fit(X, [0, 1, 1] * 5 + [1, 0, 0, 0, 0]), X)
+    assert model.predict_proba({"a": 1})[0, 1] == 0.6
+    for explainer in (xk.OrdCE(model), xk.PertCF(model)):
+        assert explainer.explain({"a": 0}, margin=0.1).values["a"] == 1
+    with pytest.raises(ValueError, match="margin needs"):
+        xk.OrdCE(xk.Model(model.estimator.predict, X)).explain({"a": 0}, margin=0.1)
+
+
+def test_a_tie_that_the_target_wins_is_kept_after_one_that_it_loses():
+    X = pd.DataFrame({"a": [0, 0, 0, 1, 1, 1, 2, 2, 3, 3]})
+    model = xk.Model(DecisionTreeClassifier().fit(X, [0, 0, 0, 0, 1, 2, 1, 2, 1, 1]), X)
+    assert xk.OrdCE(model).explain({"a": 0}, target=1).values["a"] == 2
+
+
+def test_a_relaxation_lifts_only_one_constraint(parts):
+    X = parts[1]
+    for change, hint in [("increase", "'a' among the features"), ("decrease", None)]:
+        model = linear_model(X, [1, 0, 0], -50, xk.Schema.infer(X).replace("a", change=change))
+        assert xk.OrdCE(model).explain({"a": 9.0, "b": 1.0, "total": 10.0}, features=["b"]).relaxation == hint

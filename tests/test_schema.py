@@ -12,6 +12,10 @@ X = pd.DataFrame(
 SCHEMA = xk.Schema.infer(X)
 
 
+def first_class(X):
+    return np.zeros(len(X), dtype=int)
+
+
 def test_inference():
     assert list(SCHEMA) == [
         xk.Feature("a", "integer", bounds=(1, 5)),
@@ -52,7 +56,7 @@ def test_dummies_get_a_rule_or_become_one_feature(drop_first, rule):
 )
 def test_a_rule_holds_where_pandas_says_so(rule):
     grid = pd.MultiIndex.from_product([range(6), range(6)], names=["a", "b c"]).to_frame(index=False)
-    constraints = Constraints(Encoding(xk.Schema.infer(grid).require(rule), grid))
+    constraints = Constraints(xk.Model(first_class, grid, xk.Schema.infer(grid).require(rule)))
     holds = (constraints.rule_values(grid.to_numpy(float)) <= constraints.limits).all(axis=1)
     assert holds.tolist() == grid.eval(rule).tolist()
 
@@ -121,7 +125,7 @@ def test_every_dtype_comes_back_from_its_encoding(repeats):
 
 def test_nothing_is_forced_to_move():
     schema = SCHEMA.replace("a", bounds=(2, 4), change="increase").require("`b c` <= 3")
-    constraints, x = Constraints(Encoding(schema, X)), np.array([1, 8, 0, 7, 0.0])
+    constraints, x = Constraints(xk.Model(first_class, X, schema)), np.array([1, 8, 0, 7, 0.0])
     moves = {(0, 1): True, (0, 3): True, (0, 2.5): False, (0, 5): False, (1, 6): True, (1, 9): False, (3, 8): False}
     assert {(j, to): constraints.allows(x, np.where(np.arange(5) == j, to, x)) for j, to in moves} == moves
 

@@ -1,9 +1,12 @@
 """A schema's constraints, over encoded rows."""
 
+from copy import copy
+
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, float32_at_most, sorted_quantiles
 from xaikit.encoding import Encoding
+from xaikit.model import Model
 
 # Sums of floats are inexact, so a rule may be exceeded by this share of the size of its terms.
 RULE_TOLERANCE = 1e-9
@@ -27,8 +30,8 @@ class Constraints:
     breaks may stay broken, though not get worse.
     """
 
-    def __init__(self, encoding: Encoding) -> None:
-        schema = encoding.schema
+    def __init__(self, model: Model) -> None:
+        schema, encoding = model.schema, model.encoding
         self.encoding = encoding
         low, high = encoding.limits
         # Subtracting from 0, unlike negating, gives no -0.0.
@@ -41,6 +44,18 @@ class Constraints:
         self.coefficients = np.array([[terms.get(name, 0.0) for name in schema.names] for _, terms, _ in rows])
         self.coefficients = self.coefficients.reshape(len(rows), len(schema))
         self.limits = np.array([limit for _, _, limit in rows], dtype=float)
+        self._rounding = np.zeros(len(rows))
+        for r, side in enumerate(sides := np.column_stack([self.coefficients, self.limits])):
+            if (sides == -side).all(axis=1).any():  # an equation, which no float32 may meet exactly
+                sizes = np.abs(model.reference_range).max(axis=0) * (encoding.single & ~encoding.whole)
+                self._rounding[r] = np.abs(side[:-1]) @ sizes * np.finfo(np.float32).eps
+
+    def without_rule(self, text: str) -> "Constraints":
+        other, kept = copy(self), np.array(self.rule_texts) != text
+        other.rule_texts = [own for own in self.rule_texts if own != text]
+        for name in ("coefficients", "limits", "_rounding"):
+            setattr(other, name, getattr(self, name)[kept])
+        return other
 
     def interval(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The least and greatest value that each feature may be changed to. Low above high means none."""
@@ -67,7 +82,7 @@ class Constraints:
     def rule_limits(self, x: FloatArray) -> FloatArray:
         """Per inequality, the most that its left side may be for this query, with the tolerance."""
         size = np.nan_to_num(np.abs(x)) @ np.abs(self.coefficients.T) + np.abs(self.limits)
-        return np.fmax(self.limits, self.rule_values(x)) + RULE_TOLERANCE * size
+        return np.fmax(self.limits, self.rule_values(x)) + RULE_TOLERANCE * size + self._rounding
 
     def rule_values(self, z: FloatArray) -> FloatArray:
         """The left side of each inequality; NaN where it involves a missing value, which no rule judges."""

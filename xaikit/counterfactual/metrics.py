@@ -97,7 +97,7 @@ def evaluate(
     pairs, distance = _Pairs(model, X, counterfactuals), Distance(model, weights, similarity_matrices)
     valid = pairs.validity(target)
     measures = [
-        pairs.series("keeps_schema", Constraints(model.encoding).allows(pairs.X, pairs.Z)),
+        pairs.series("keeps_schema", Constraints(model).allows(pairs.X, pairs.Z)),
         pairs.dissimilarity(distance),
         pairs.dissimilarity(Distance(model, None, similarity_matrices)).rename("unweighted_dissimilarity"),
         pairs.share_changed(),

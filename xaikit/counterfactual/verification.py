@@ -25,6 +25,10 @@ def lead(model: Model, probabilities: FloatArray, targets: IntArray) -> FloatArr
     return (own - others.max(axis=1)) / 2
 
 
+def leads_by(model: Model, probabilities: FloatArray, targets: IntArray, margin: float) -> BoolArray:
+    return lead(model, probabilities, targets) >= margin - 1e-12  # in floats, 0.6 - 0.5 is less than 0.1
+
+
 def cut_off(model: Model, target: int) -> float:
     """The probability from which one of two classes is predicted."""
     return 0.5 if model.threshold is None else model.threshold if target else 1 - model.threshold
@@ -37,6 +41,11 @@ def odds_ahead(model: Model, probabilities: FloatArray, target: int, margin: flo
     return np.log((own + 1e-12) / (rival + 1e-12)) - np.log((cut + 1e-12) / (1 - cut + 1e-12))
 
 
+def check_margin(model: Model, margin: float) -> None:
+    if margin and not model.has_probabilities:
+        raise ValueError("margin needs a model that gives probabilities, and this one gives only labels.")
+
+
 def confirmed(
     model: Model, constraints: Constraints, X: FloatArray, Z: FloatArray, targets: IntArray, margin: float = 0.0
 ) -> BoolArray:
@@ -46,7 +55,7 @@ def confirmed(
     """
     valid = constraints.allows(X, Z) & (model.classify(Z) == targets)
     if margin:
-        valid &= (lead(model, model.probabilities(Z), targets) >= margin) | ~changed(X, Z).any(axis=-1)
+        valid &= leads_by(model, model.probabilities(Z), targets, margin) | ~changed(X, Z).any(axis=-1)
     return valid
 
 
@@ -63,6 +72,6 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
             for part in ("encoded_original", "encoded_values")
         )
         targets = np.array([judge.position(result.target) for result in own])
-        if not confirmed(judge, Constraints(judge.encoding), X, Z, targets).all():
+        if not confirmed(judge, Constraints(judge), X, Z, targets).all():
             return False
     return True

@@ -88,7 +88,7 @@ def test_a_margin_buys_no_more_than_it_must(solver, margin, total):
     [
         (12.5, {}, None, {"max_changes": 2}, "one more change (max_changes=3)"),
         (12.5, {"change": "fixed"}, None, {}, "'a' free to change"),
-        (12.5, {}, None, {"features": ["a", "c"]}, "'b' free to change"),
+        (12.5, {}, None, {"features": ["a", "c"]}, "'b' among the features"),
         (12.5, {"change": "decrease"}, None, {}, "'a' free to rise"),
         (12.5, {"bounds": (0, 2)}, None, {}, "the bounds of 'a' widened to the reference range"),
         (12.5, {}, "a + b <= 6", {}, "the rule 'a + b <= 6' dropped"),

@@ -89,8 +89,9 @@ class Grids:
         if not encoding.numeric[j]:
             return np.arange(low, high + 1)
         # The grid spans the bounds; without bounds, the reference rows and the query.
-        first = constraints.low[j] if constraints.low[j] > encoding.storable[0, j] else min(self.low[j], start, high)
-        last = constraints.high[j] if constraints.high[j] < encoding.storable[1, j] else max(self.high[j], start, low)
+        has_low, has_high = np.isfinite(self.model.schema.features[j].limits)
+        first = constraints.low[j] if has_low else min(self.low[j], start, high)
+        last = constraints.high[j] if has_high else max(self.high[j], start, low)
         if encoding.whole[j]:
             first, last = np.ceil(first), np.floor(last)
         parts = [np.array([first, last])]
@@ -123,7 +124,8 @@ class Grids:
                 parts.append(x[j] + (max(limit - side, 0) - np.concatenate(shifts)) / row[j])
         values = np.concatenate(parts).round(self.decimals[j] + 4)
         values = values[np.abs(values - x[j]) > 10.0 ** -self.decimals[j]]
-        return values.round() if encoding.whole[j] else values.astype(np.float32 if encoding.single[j] else float)
+        # The nearest value that the column holds may be the one that breaks the rule.
+        return np.concatenate(self._sides(j, values)) if encoding.whole[j] or encoding.single[j] else values
 
     def _sides(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
         encoding = self.model.encoding

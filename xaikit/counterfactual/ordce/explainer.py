@@ -17,6 +17,7 @@ from xaikit.counterfactual.ordce.path import GammaPath, trace_path
 from xaikit.counterfactual.ordce.planning import Plan, Planner, Query, Settings, with_settings
 from xaikit.counterfactual.ordce.relaxation import find_relaxation
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status, answer_rows
+from xaikit.counterfactual.verification import check_margin
 from xaikit.model import Model
 
 
@@ -37,7 +38,7 @@ class OrdCE:
                 f"OrdCE takes an xaikit Model, not a {type(model).__name__}. Use Model(estimator, X_train)."
             )
         self.model = model
-        self._constraints = Constraints(model.encoding)
+        self._constraints = Constraints(model)
         self._costs = Costs(model, aligned_effects(interactions, model.encoding), cost, ordering_weights)
         self._planner = Planner(model, self._costs)
         self._planner.load(self._constraints)
@@ -120,6 +121,7 @@ class OrdCE:
 
     def _queries(self, X: pd.DataFrame, target: Any, settings: Settings) -> Iterator[tuple[Hashable, Query]]:
         model, constraints = self.model, self._constraints
+        check_margin(model, settings.margin)
         if settings.features is not None:
             free = np.zeros(len(model.schema), dtype=bool)
             free[[model.schema.position(name) for name in settings.features]] = True

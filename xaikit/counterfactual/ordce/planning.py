@@ -130,7 +130,7 @@ class Planner:
             reason = "this model is not a linear model, tree ensemble or ReLU network behind column-wise steps"
         elif structure.listed and np.isnan(structure.scores(x[None])).any():
             reason = "the model reads a number of this row as a category that the reference data lacks"
-        elif settings.margin and structure.link is None and self.model.has_probabilities:
+        elif settings.margin and structure.link is None:
             reason = "this model makes its probabilities in its own way, so a margin is no linear condition"
         else:
             return structure
@@ -163,6 +163,8 @@ class Planner:
             doubtful = reached <= needed + structure.tolerance + step
             if not doubtful.any():
                 break
+            if (earlier := doubtful & (np.arange(len(need)) < target)).any() and not needed:
+                doubtful = earlier  # a tie goes to the earlier class, so one with a later class may do
             need, step = np.where(doubtful, np.maximum(need, reached) + step, need), step * (300 if by_search else 10)
         return None
 

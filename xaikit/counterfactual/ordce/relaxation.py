@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from xaikit.arrays import BoolArray
+from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.planning import Planner, Query, with_settings
 
 
@@ -37,12 +38,16 @@ def _options(planner: Planner, query: Query) -> Iterator[tuple[str, Query]]:
         vars(constraints).update(arrays)
         return query._replace(constraints=constraints)
 
-    free = old.may_rise | old.may_fall
+    free, declared = old.may_rise | old.may_fall, Constraints(planner.model)
     if changes < free.sum():
         yield f"one more change (max_changes={changes + 1})", with_settings(query, max_changes=changes + 1)
     for j, name in enumerate(planner.model.schema.names):
         this: BoolArray = np.arange(len(free)) == j
-        if grids.low[j] < grids.high[j] and not (old.may_rise[j] and old.may_fall[j]):
+        if query.settings.features is not None and name not in query.settings.features:
+            if declared.may_rise[j] or declared.may_fall[j]:
+                rise, fall = old.may_rise | this & declared.may_rise, old.may_fall | this & declared.may_fall
+                yield f"{name!r} among the features", lifted(may_rise=rise, may_fall=fall)
+        elif grids.low[j] < grids.high[j] and not (old.may_rise[j] and old.may_fall[j]):
             way = "rise" if old.may_fall[j] else "fall" if old.may_rise[j] else "change"
             yield f"{name!r} free to {way}", lifted(may_rise=old.may_rise | this, may_fall=old.may_fall | this)
         # Bounds are lifted only as far as the data go, since the model knows nothing beyond them.
@@ -51,5 +56,4 @@ def _options(planner: Planner, query: Query) -> Iterator[tuple[str, Query]]:
             wider = lifted(low=np.where(this, low, old.low), high=np.where(this, high, old.high))
             yield f"the bounds of {name!r} widened to the reference range", wider
     for text in dict.fromkeys(old.rule_texts):
-        kept = np.array(old.rule_texts) != text
-        yield f"the rule {text!r} dropped", lifted(coefficients=old.coefficients[kept], limits=old.limits[kept])
+        yield f"the rule {text!r} dropped", query._replace(constraints=old.without_rule(text))

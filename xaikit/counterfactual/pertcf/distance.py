@@ -71,7 +71,7 @@ class Distance:
         low, high = self.encoding.limits
         moved = Z + moves
         np.minimum(np.maximum(moved, np.minimum(Z, low), out=moved), np.maximum(Z, high), out=moved)
-        return self.encoding.snap(moved)
+        return np.where(moves == 0, Z, self.encoding.snap(moved))
 
 
 def _members(model: Model) -> list[IntArray]:

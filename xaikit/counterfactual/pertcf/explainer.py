@@ -16,7 +16,7 @@ from xaikit.counterfactual.pertcf.judge import Answer, Judge, Search, quickest_j
 from xaikit.counterfactual.pertcf.published import published_search
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status, answer_rows
-from xaikit.counterfactual.verification import confirmed
+from xaikit.counterfactual.verification import check_margin, confirmed
 from xaikit.model import Model
 
 
@@ -122,8 +122,7 @@ class PertCF:
         held: BoolArray | None = None,
     ) -> list[Counterfactual]:
         started, model = time.perf_counter(), self.model
-        if settings.margin and not model.has_probabilities:
-            raise ValueError("margin needs a model that gives probabilities, and this one gives only labels.")
+        check_margin(model, settings.margin)
         wanted = None if target is None else model.position(target)
         classes = np.arange(len(model.classes))
         held = np.zeros(X.shape[1], dtype=bool) if held is None else held

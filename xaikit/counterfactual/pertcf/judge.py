@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from xaikit.arrays import FloatArray, IntArray
-from xaikit.counterfactual.verification import lead
+from xaikit.counterfactual.verification import leads_by
 from xaikit.model import Model
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Judge(NamedTuple):
     def verdict(self, Z: FloatArray, margin: float = 0.0) -> Verdict:
         model, probabilities = self.model, np.ascontiguousarray(self.probabilities(Z))
         classes = model.decide(probabilities) if self.by_probability else model.classify(Z)
-        reached = np.where(lead(model, probabilities, classes) >= margin, classes, -1) if margin else classes
+        reached = np.where(leads_by(model, probabilities, classes, margin), classes, -1) if margin else classes
         return Verdict(probabilities, classes, reached)
 
     def run(self, searches: Sequence[Search], margin: float) -> list[Answer | None]:

@@ -55,7 +55,7 @@ class Space:
     def __init__(self, model: Model, distance: Distance, seed: int) -> None:
         self.model, self.distance, self.seed = model, distance, seed
         self.encoding = model.encoding
-        self.constraints = Constraints(model.encoding)
+        self.constraints = Constraints(model)
         columns = [self._candidates(j, column) for j, column in enumerate(model.sampled_columns)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
@@ -80,6 +80,8 @@ class Space:
     def _candidates(self, j: int, column: FloatArray) -> FloatArray:
         """Every level, or round numbers over the reference range with ever longer steps from there to the bounds."""
         low, high = self.constraints.low[j], self.constraints.high[j]
+        if (codes := self.encoding.codes.get(j)) is not None:
+            return codes[(low <= codes) & (codes <= high)]
         if not self.encoding.numeric[j]:
             return np.arange(low, high + 1)
         least, greatest = self.distance.least[j], self.distance.greatest[j]
