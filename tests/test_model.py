@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
@@ -240,3 +240,15 @@ def test_labels_that_count_from_one_are_not_taken_for_positions():
     with pytest.raises(ValueError, match="predicts only 1, 2 for the reference rows"):
         xk.Model(pair, low)
     assert xk.Model(pair, low, class_names=[1, 2, 3]).predict(X).tolist() == estimator.predict(X).tolist()
+
+
+def test_a_pipeline_that_refuses_mixtures_of_its_rows():
+    table = X.assign(b=X.a - 0.5)
+    pipeline = make_pipeline(FunctionTransformer(lambda X: np.log(X[["a"]].sub(X.b, axis=0))), LogisticRegression())
+    model = xk.Model(pipeline.fit(table, HIGH), table)
+    assert model.notices_refit and (model.predict(table) == pipeline.predict(table)).all()
+
+
+def test_a_pair_with_a_cut_off_that_no_reference_row_passes():
+    pair = (lambda X: np.zeros(len(X), dtype=int), lambda X: np.full(len(X), 0.7))
+    assert xk.Model(pair, X).classes == (0, 1)

@@ -84,7 +84,7 @@ class Model:
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
         self._checked(self.encoded_reference[tried], self.reference_index[tried])
         self._learned = learned_objects(estimator)
-        self._sample_probabilities = self._on_sample() if self._learned else None
+        self._sample = self._predicted_sample() if self._learned else None
 
     @cached_property
     def reference(self) -> pd.DataFrame:
@@ -102,7 +102,7 @@ class Model:
     @property
     def notices_refit(self) -> bool:
         """Whether a change of the estimator is refused, so that what it once predicted still holds."""
-        return self._sample_probabilities is not None
+        return self._sample is not None
 
     @cached_property
     def reference_classes(self) -> IntArray:
@@ -262,19 +262,25 @@ class Model:
 
     def _was_refitted(self) -> bool:
         """Whether the estimator has changed, so that what was read from it is stale. Most calls predict nothing."""
-        if self._sample_probabilities is None:
+        if self._sample is None:
             return False
         learned = learned_objects(self.estimator)
         if list(map(id, learned)) != list(map(id, self._learned)):
-            if np.abs(self._on_sample() - self._sample_probabilities).max() > 1e-5:
+            rows, probabilities = self._sample
+            if np.abs(self.probabilities(rows) - probabilities).max() > 1e-5:
                 return True
             self._learned = learned
         return False
 
-    def _on_sample(self) -> FloatArray:
-        """With mixtures of the rows, since all fully grown trees agree on their training rows."""
+    def _predicted_sample(self) -> tuple[FloatArray, FloatArray]:
+        """Reference rows and their probabilities; mixtures too, as all fully grown trees agree on training rows."""
         rows = self.encoded_reference[:: 1 + len(self.reference_index) // 200]
-        return self.probabilities(np.vstack([rows, np.random.default_rng(0).permuted(rows, axis=0)]))
+        mixed = np.vstack([rows, np.random.default_rng(0).permuted(rows, axis=0)])
+        try:
+            with np.errstate(all="ignore"):
+                return mixed, self.probabilities(mixed)
+        except ValueError:  # a step such as log(income - debt) may refuse a mixture
+            return rows, self.probabilities(rows)
 
     def _tables(self, Z: FloatArray, size: int) -> Iterator[pd.DataFrame]:
         return (self.encoding.decode(Z[start : start + size]) for start in range(0, len(Z), size))
@@ -328,7 +334,7 @@ class Model:
         positions = set(seen) <= set(range(size))
         if predict_proba is not None and 0 < len(seen) < size:  # labels 1 and 2 of three may also count from 1
             likeliest = _as_probabilities(self._call(predict_proba, Z[:200])).argmax(axis=1)
-            if not positions or (likeliest == labels[:200]).mean() < 0.5:
+            if not positions or (0 not in seen and (likeliest == labels[:200]).mean() < 0.5):
                 raise ValueError(
                     f"The model has {size} classes, but predicts only {listing(seen)} for the reference rows. "
                     "List all its labels in class_names, in the order of its probabilities."
