@@ -6,13 +6,23 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import IntArray
-from xaikit.checks import listing
+from xaikit.checks import clean, listing
+
+
+def respelled(labels: pd.Index, others: pd.Index) -> pd.Index:
+    """`labels`, with a text replaced by the one of `others` that it spells. A file keeps neither types nor padding."""
+    if labels.inferred_type != "string" or others.nlevels > 1 or set(labels) <= set(others):
+        return labels
+    texts = [*others.astype(str), *map(str, others)]  # a date has two spellings: without its midnight, and with it
+    spelled = dict(zip(map(clean, map(str, texts)), [*others, *others], strict=True)) | {own: own for own in others}
+    return pd.Index([spelled.get(label, label) for label in labels], tupleize_cols=False)
 
 
 def locate(wanted: pd.Index, index: pd.Index, owner: str) -> IntArray:
     """The position in `index` of each wanted row, or -1."""
     if index.equals(wanted):
         return np.arange(len(index))
+    index = respelled(index, wanted)
     for labels in (index, wanted):
         if labels.has_duplicates:
             raise ValueError(

@@ -142,3 +142,16 @@ def test_one_class_of_an_explanation_is_refused_on_every_route(data):
     model = xk.Model(forest, X)
     both = {"ours": xk.shap_attributions(model, X), "theirs": shap.TreeExplainer(forest, X)(X)[:, :, 1]}
     assert xk.robustness(xk.necessity_sufficiency(model, X), both).winner is None
+
+
+@pytest.mark.parametrize("name", ["tool.csv", "tool.xlsx"])
+@pytest.mark.parametrize("index", [pd.date_range("2020-01-01", periods=3), [2**60, 2**60 + 1, 5], ["b ", "a", " c"]])
+def test_a_file_matches_the_table_that_it_was_saved_from(tmp_path, name, index):
+    table, path = TABLE.set_axis([" a", "b\xa0"], axis=1).set_axis(index), tmp_path / name
+    if name.endswith("csv"):
+        table[::-1].to_csv(path)
+    else:  # Excel rounds a long number unless it is text
+        table[::-1].rename(index=lambda label: str(label) if isinstance(label, int) else label).to_excel(path)
+    for sources in ({"table": table, "file": path}, {"file": path, "table": table}):
+        one, other = xk.aligned(sources).values()
+        pd.testing.assert_frame_equal(one.values, other.values)

@@ -12,6 +12,7 @@ import pandas as pd
 from xaikit.attribution.external import as_attributions, refuse_other_length
 from xaikit.attribution.result import Attributions, taken
 from xaikit.checks import listing, plain
+from xaikit.labels import respelled
 
 
 def aligned(sources: Mapping[str, Any]) -> dict[str, Attributions]:
@@ -40,7 +41,7 @@ def aligned(sources: Mapping[str, Any]) -> dict[str, Attributions]:
             if one.one_output and one.classes is None:
                 raise ValueError(
                     f"{name} explains one output in all rows, but {like.method} explains each row's predicted class. "
-                    f"Compute {like.method} with that output's class as target: for a binary booster, the second."
+                    f"Compute {like.method} with target= that output's class: for a binary booster, the second."
                 )
     return named
 
@@ -64,6 +65,8 @@ def _ordered_like(one: Attributions, first: Attributions) -> Attributions:
 def _order(have: pd.Index, want: pd.Index, what: str, name: str, other: str) -> np.ndarray:
     if have.equals(want):
         return np.arange(len(want))
+    have = respelled(have, want)
+    want = respelled(want, have)
     for labels, owner in [(have, name), (want, other)]:
         if labels.has_duplicates:
             raise ValueError(f"Can't match {what} by label: {owner} repeats {listing(labels[labels.duplicated()])}.")

@@ -69,7 +69,10 @@ def _read(path: Path, index_column: Hashable | None) -> tuple[pd.DataFrame, bool
     if suffix == ".parquet":  # only pandas knows which of the columns was its index
         frame = pd.read_parquet(path)
     else:
-        frame = read_table(path, text=[UNNAMED, str(index_column)])
+        try:
+            frame = read_table(path, text=[UNNAMED, str(index_column)])
+        except ValueError as error:
+            raise ValueError(f"{path.name}: {error} For an option, read the file first and pass the table.") from None
         frame.attrs = {}
     if index_column is not None:
         return _indexed(frame, index_column), True

@@ -138,7 +138,8 @@ def _places(run: Attributions, scores: Scores) -> IntArray:
     if run.labelled:
         places = locate(index, run.values.index, run.method)
         # Such a table was made from an array, and its labels meet those of the rows only by chance.
-        if len(run) in (len(given), len(index)) and run.values.index.equals(pd.RangeIndex(len(run))) and -1 in places:
+        renumbered = run.model_classes is None and run.values.index.equals(pd.RangeIndex(len(run)))
+        if renumbered and len(run) in (len(given), len(index)) and -1 in places:
             raise ValueError(
                 f"{run.method} has as many rows as were scored, but numbers them from 0, unlike the scored rows. "
                 "Give it the index of X, or pass an array to match rows by position."
