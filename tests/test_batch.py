@@ -1,3 +1,4 @@
+import os
 import threading
 
 import joblib
@@ -96,7 +97,8 @@ def test_workers_map_the_reference_rows_from_one_file(large):
             holder = holder.obj if isinstance(holder, memoryview) else holder.base
         return str(holder.filename)
 
-    assert len(set(batch.map_rows(files, 8, 1, n_jobs=2))) == 1
+    (file,) = set(batch.map_rows(files, 8, 1, n_jobs=2))
+    assert not os.path.exists(file)  # or joblib has waited in vain to delete it
     for ours, theirs in zip(answers(model, X, None), answers(model, X, 2), strict=True):
         pd.testing.assert_frame_equal(ours, theirs)
 

@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import numpy as np
+
 from xaikit.checks import whole_number
 
 Part = TypeVar("Part")
@@ -56,7 +58,6 @@ def gather(parts: Iterator[Part], join: Callable[[list[Part]], Result]) -> Resul
 def _on_workers(work: Callable[[slice], Any], slices: list[slice], n_jobs: int | None) -> Any:
     """`work` holds the model and its reference rows, so it is packed once, and each worker unpacks it once."""
     import cloudpickle
-    import numpy as np
     from joblib.parallel import Parallel, delayed, get_active_backend
 
     parallel = Parallel(n_jobs=n_jobs, return_as="generator")
@@ -76,7 +77,11 @@ def _on_workers(work: Callable[[slice], Any], slices: list[slice], n_jobs: int |
 
 def _unpack_and_do(name: uuid.UUID, rows: slice, packed: Any, *shared: Any) -> Any:
     if getattr(_unpacked, "name", None) != name:
-        _unpacked.work, _unpacked.name = pickle.loads(packed, buffers=shared), name
+        # At the end joblib waits a second for the maps that it made to be dropped, so keep maps of our own.
+        own = [
+            np.memmap(a.filename, a.dtype, "r", a.offset, a.shape) if isinstance(a, np.memmap) else a for a in shared
+        ]
+        _unpacked.work, _unpacked.name = pickle.loads(packed, buffers=own), name
     return _unpacked.work(rows)
 
 

@@ -64,6 +64,7 @@ def necessity_sufficiency(
         places = places[np.append(kept, True)]
         index, rows, classes, members = index[kept], rows[kept], classes[kept], members.of_rows(kept)
 
+    rows.flags.writeable = False  # so that workers share one copy
     size, exact = len(model.encoded_reference), sets is None and draws is None
     if exact:
         swept = can_sweep(model, rows)
