@@ -30,6 +30,7 @@ _TO_PYTHON = {mark: str.maketrans(mark, ".", thousands) for mark, thousands in _
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_UNIT = re.compile(r"[-(]?[$€£¥] ?-?[\d., ]+\)?|-?[\d., ]+[%$€£¥]")
 _ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_UNCLEAN = re.compile(r"[^!-~]")  # without such a character, cleaning changes nothing
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}")
 
 
@@ -41,6 +42,14 @@ class _Column:
     cells: list[str]
     codes: np.ndarray
     lines: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, cells: np.ndarray, lines: np.ndarray) -> "_Column":
+        codes, distinct = pd.factorize(cells)
+        if _UNCLEAN.search("".join(distinct)):
+            merged, distinct = pd.factorize(np.array([clean(cell) for cell in distinct], dtype=object))
+            codes = merged[codes]
+        return cls(name, distinct.tolist(), codes, lines)
 
     def where(self, cell: str) -> str:
         line = self.lines[(self.codes == self.cells.index(cell)).argmax()]
@@ -76,16 +85,15 @@ class ColumnReader:
                 typed[name] = floats
                 marks.add(".")
                 continue
-            codes, distinct = pd.factorize(raw)
-            merged, distinct = pd.factorize(np.array([clean(cell) for cell in distinct], dtype=object))
-            column = _Column(name, distinct.tolist(), merged[codes], lines)
+            column = _Column.of(name, raw, lines)
             values = [cell for cell in self._present(column) if cell.lower() not in MISSING_WORDS]
-            possible = [mark for mark in self.decimal or ".," if all(is_number(cell, mark) for cell in values)]
+            digits = _all_plain_digits(values)
+            possible = [mark for mark in self.decimal or ".," if all(map(_NUMBER[mark].fullmatch, digits))]
             if values and all(cell.lower() in _BOOLEANS for cell in values):
                 typed[name] = self._booleans(column, values)
             elif not values or not possible:
                 typed[name] = self._words(column, values)
-            elif code := next((cell for cell in values if _is_code(cell)), None):
+            elif code := next(filter(_loses_digits, filter(_CODE.fullmatch, values)), None):
                 self.notes.append(f"Column {name!r} was kept as text, since a number would lose digits of {code!r}.")
                 typed[name] = self._as_text(column)
             elif len(possible) == 2 and any(map(_TWO_READINGS.fullmatch, values)):
@@ -142,10 +150,10 @@ class ColumnReader:
 
     def _numbers(self, column: _Column, values: list[str], mark: str) -> np.ndarray:
         self._note_missing(column)
-        spelled = {cell: _plain_digits(cell).translate(_TO_PYTHON[mark]) for cell in values}
-        if len(values) == len(column.cells) and all(text.lstrip("+-").isdigit() for text in spelled.values()):
-            return column.fill({cell: int(text) for cell, text in spelled.items()}, np.int64)
-        return column.fill({cell: float(text) for cell, text in spelled.items()}, float)
+        spelled = "\n".join(_all_plain_digits(values)).translate(_TO_PYTHON[mark])
+        whole = len(values) == len(column.cells) and not re.search(r"[^\d\n+-]", spelled)
+        numbers = map(int if whole else float, spelled.split("\n"))
+        return column.fill(dict(zip(values, numbers, strict=True)), np.int64 if whole else float)
 
     def _words(self, column: _Column, values: list[str]) -> np.ndarray:
         name = column.name
@@ -192,6 +200,10 @@ def _plain_digits(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
 
 
+def _all_plain_digits(cells: list[str]) -> list[str]:
+    return cells if "".join(cells).isascii() else list(map(_plain_digits, cells))
+
+
 def is_number(cell: str, mark: str) -> bool:
     return _NUMBER[mark].fullmatch(_plain_digits(cell)) is not None
 
@@ -200,8 +212,8 @@ def is_any_number(cell: str) -> bool:
     return any(is_number(cell.strip(), mark) for mark in _NUMBER)
 
 
-def _is_code(cell: str) -> bool:
-    return _CODE.fullmatch(cell) is not None and (cell[0] == "0" or abs(float(cell)) >= 2**53)
+def _loses_digits(code: str) -> bool:
+    return code[0] == "0" or abs(float(code)) >= 2**53
 
 
 def counted_rows(count: int) -> str:
