@@ -77,12 +77,14 @@ def _on_workers(work: Callable[[slice], Any], slices: list[slice], n_jobs: int |
 
 def _unpack_and_do(name: uuid.UUID, rows: slice, packed: Any, *shared: Any) -> Any:
     if getattr(_unpacked, "name", None) != name:
-        # At the end joblib waits a second for the maps that it made to be dropped, so keep maps of our own.
-        own = [
-            np.memmap(a.filename, a.dtype, "r", a.offset, a.shape) if isinstance(a, np.memmap) else a for a in shared
-        ]
-        _unpacked.work, _unpacked.name = pickle.loads(packed, buffers=own), name
+        _unpacked.work, _unpacked.name = pickle.loads(packed, buffers=map(_remapped, shared)), name
     return _unpacked.work(rows)
+
+
+def _remapped(array: Any) -> Any:
+    """At the end joblib waits a second for the maps that it made to be dropped, so keep a map of our own."""
+    file = getattr(array, "filename", None)
+    return array if file is None else np.memmap(file, array.dtype, "r", array.offset, array.shape)
 
 
 def in_batch_run() -> bool:
