@@ -59,7 +59,7 @@ class _Tracer:
             return kept + [None] * (len(step.indicator_.features_) if step.add_indicator else 0)
         if is_instance(step, "sklearn.preprocessing", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
             _note(self.encoded, sources, step.categories_)
-        elif native := [i for k in native_categories(step) if (i := sources[k]) is not None]:
+        elif native := [i for k in _native_categories(step) if (i := sources[k]) is not None]:
             _note(self.native, list(native), [self.reference.iloc[:, i].unique() for i in native])
         else:
             for member in _members(step):
@@ -99,7 +99,7 @@ def _input_count(step: Any) -> int | None:
     return step.num_feature() if is_instance(step, "lightgbm", "Booster") else getattr(step, "n_features_in_", None)
 
 
-def native_categories(step: Any) -> list[int]:
+def _native_categories(step: Any) -> list[int]:
     """The inputs that a booster splits as categories."""
     if is_instance(step, "sklearn.ensemble", "HistGradientBoostingClassifier"):
         return [] if step.is_categorical_ is None else np.flatnonzero(step.is_categorical_).tolist()

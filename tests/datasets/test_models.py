@@ -305,3 +305,70 @@ def test_labels_from_one_for_a_model_that_counts_from_zero(table, prepare):
     assert (model.predict(test.X) == test.y).all() and model.class_names == (1, 2, 3)
     with pytest.raises(ValueError, match="may count from 0 or from 1"):
         prepare(fitted, data=data[data.y < 3])
+
+
+def capped(X):
+    return X.assign(code=X.code.map({0: "0", 1: "1", 2: "2+", 3: "2+"}))
+
+
+def assert_predicts_alike(prepared, fitted, X):
+    model, _, test = prepared
+    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+
+
+def test_numbers_stay_numbers_for_a_step_that_makes_the_levels(table, prepare):
+    X = table[["age"]].assign(code=np.resize([0, 1, 2, 3], len(table)))
+    fitted = make_pipeline(FunctionTransformer(capped), one_hot_model("code")).fit(X, X.code == 1)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=X.code == 1)), fitted, X)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost"])
+def test_a_missing_cell_is_not_the_level_none(table, prepare, kind):
+    X = table[["age"]].assign(code=pd.Categorical(np.resize(np.array(["None", "Basic", "Gold", None]), len(table))))
+    fitted = READ_TEXT[kind]().fit(X, X.code.isna().astype(int))
+    X = X[X.code != "None"].reset_index(drop=True)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=X.code.isna().astype(int))), fitted, X)
+
+
+@pytest.mark.parametrize(
+    ("levels", "imputer"),
+    [(["-1", "0", "+1"], []), (["0.50", "1.0"], []), (["a", None], []), (["a", "?", "b", "b"], ["?"])],
+)
+def test_signs_zeros_and_other_marks_for_missing(table, prepare, levels, imputer):
+    X = pd.DataFrame({"code": np.resize(np.array(levels, dtype=object), len(table))}, dtype=object)
+    steps = [SimpleImputer(missing_values=mark, strategy="most_frequent") for mark in imputer]
+    fitted = make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    fitted.fit(X, y := X.code == levels[0])
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
+@pytest.mark.parametrize("grades", [["low", "high"], [1, 2, 3]])
+def test_lightgbm_with_an_ordered_category_beside_codes(table, prepare, grades):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({name: random.integers(1, 4, len(table)) for name in ("count", "code")})
+    X = X.assign(grade=pd.Categorical(random.choice(grades, len(X)), grades, ordered=True))
+    X = X.assign(code=X.code.astype(str).astype("category"))
+    y = (X.code == "2") | (X.grade == grades[0]) & (X["count"] > 1)
+    fitted = TAKE_CATEGORIES["lightgbm"]().fit(X, y)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("one-hot", str), ("xgboost", int)])
+def test_declared_bounds_hold_when_numbers_become_levels(table, prepare, tmp_path, kind, dtype):
+    X = table[["age"]].assign(code=pd.Categorical(np.resize([0, 1, 2, 10], len(table)).astype(dtype)))
+    fitted = READ_TEXT[kind]().fit(X, y := (X.code == dtype(10)).astype(int))
+    (tmp_path / "schema.yaml").write_text("features: {code: {bounds: [0, 3]}}")
+    model, _, _ = prepare(fitted, data=X.assign(y=y), schema=tmp_path / "schema.yaml")
+    assert model.schema["code"].bounds == (dtype(0), dtype(2)) and model.schema["code"].levels[-1] == dtype(10)
+
+
+def filled(X):
+    return X.fillna({"code": "unknown"})
+
+
+def test_levels_that_reach_an_encoder_in_another_spelling_are_refused(table, prepare, tmp_path):
+    X = table[["age"]].assign(code=np.resize(["1", "2", "3"], len(table)))
+    fitted = make_pipeline(FunctionTransformer(filled), one_hot_model("code")).fit(X, y := X.code == "1")
+    with pytest.raises(ValueError, match=r"knows the level '\d', but gets \d from"):
+        prepare(fitted, data=X.assign(y=y))
+    assert_predicts_alike(xk.prepare(X.assign(y=y), tmp_path / "model.joblib", target="y"), fitted, X)

@@ -1,14 +1,14 @@
 """What a fitted estimator remembers of its training table."""
 
 import json
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate, pairwise
 from typing import Any
 
 import pandas as pd
 
-from xaikit.checks import listing
-from xaikit.known_values import native_categories
+from xaikit.checks import clean, listing
 from xaikit.predictors import is_instance
 
 
@@ -34,26 +34,62 @@ def vocabularies(estimator: Any) -> Iterator[tuple[str | None, list[Any]]]:
         else:
             known = getattr(part, "categories_", None) or getattr(part, "pandas_categorical", None) or []
         names = fitted_columns(part)[0] if known else None
-        if names and is_instance(part, "lightgbm", "Booster"):
-            names = [names[k] for k in native_categories(part)]
         for j, levels in enumerate(known):
             name = names[j] if names and len(names) == len(known) else None
             yield name, list(levels)
 
 
-def category_columns(estimator: Any, X: pd.DataFrame) -> list[Hashable]:
+def booster_levels(estimator: Any, X: pd.DataFrame) -> dict[Hashable, list[Any]]:
     """The columns that a booster in `estimator` takes only as the category dtype, which no text file keeps."""
-    text = list(X.select_dtypes(exclude=["number", "bool"]))
     for part in _parts(estimator):
         if is_instance(part, "xgboost", "Booster") and _reads(part, X):
-            return [column for column, kind in zip(X, part.feature_types or (), strict=False) if kind == "c"]
+            known = dict(zip(X, _xgboost_levels(part), strict=False))
+            return {c: known.get(c, []) for c, kind in zip(X, part.feature_types or (), strict=False) if kind == "c"}
         if is_instance(part, "lightgbm", "Booster") and part.pandas_categorical and _reads(part, X):
-            if len(part.pandas_categorical) == len(text):
-                return text
-            # LightGBM doesn't keep the names of these columns, but lists the codes of those that it can split on.
-            coded = native_categories(part)
-            return [column for k, column in enumerate(X) if k in coded or column in text]
-    return []
+            return dict(zip(_lightgbm_columns(part, X), part.pandas_categorical, strict=True))
+    return {}
+
+
+def _lightgbm_columns(booster: Any, X: pd.DataFrame) -> list[Hashable]:
+    """LightGBM lists each category's levels without its name, so take the columns with the most signs of being one."""
+    from scipy.optimize import linear_sum_assignment
+
+    infos, text = booster.dump_model(num_iteration=1)["feature_infos"], X.select_dtypes(exclude=["number", "bool"])
+    known, signs = [set(map(key, levels)) for levels in booster.pandas_categorical], []
+    for column, name in zip(X, booster.feature_name(), strict=True):
+        keys, info = set(map(key, X[column].dropna().unique()[:100])), infos.get(name, {})
+        sure = 8 * (column in text) + 2 * bool(info.get("values"))
+        # An ordered category was read as a number: its position among the levels.
+        low, high = info.get("min_value", 0), info.get("max_value", 0)
+        signs.append([sure + share(keys, own) + (low >= 0 and high < len(own)) for own in known])
+    return list(X.columns[linear_sum_assignment(signs, maximize=True)[0]])
+
+
+def key(level: Any) -> str:
+    """What the spellings of a level have in common."""
+    text = re.sub(r"(?<=\d)[ T]00:00:00(\.0+)?$", "", clean(str(level)))
+    if number := re.fullmatch(r"\+?(-?)0*(\d+)(?:\.0*|(\.\d*?)0*)?", text):
+        return "".join(number.groups(""))
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def share(keys: set[str], others: set[str]) -> float:
+    return len(keys & others) / max(len(keys), 1)
+
+
+def missing_marks(estimator: Any) -> list[str]:
+    """The words that imputers in `estimator` take for missing."""
+    return [mark for part in _parts(estimator) if isinstance(mark := getattr(part, "missing_values", None), str)]
+
+
+def encoders(estimator: Any) -> list[Any]:
+    kinds = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
+    found = (part for part in _parts(estimator) if is_instance(part, "sklearn.preprocessing", *kinds))
+    return list({id(part): part for part in found if hasattr(part, "categories_")}.values())
+
+
+def has_pipeline(estimator: Any) -> bool:
+    return any(is_instance(part, "sklearn.pipeline", "Pipeline") for part in _parts(estimator))
 
 
 def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:

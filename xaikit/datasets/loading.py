@@ -90,7 +90,10 @@ def prepare(
         data = match(data, fitted)
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
     train, test = checked(data.noting(note)).split(test_size, seed, stratify)
-    return Prepared(matching.model_for(fitted, train, threshold), train, test)
+    with levels.refusing_misspelt_levels(fitted):
+        model = matching.model_for(fitted, train, threshold)
+        model.classify(model.encoded_reference[model.sampled[:2000]])
+    return Prepared(model, train, test)
 
 
 def _load(

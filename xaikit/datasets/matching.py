@@ -8,8 +8,7 @@ import numpy as np
 from xaikit.checks import clean, listing, plain, unknown
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import every_column, with_features
-from xaikit.datasets.inspection import fitted_columns, has_xgboost
-from xaikit.datasets.levels import key
+from xaikit.datasets.inspection import fitted_columns, has_xgboost, key
 from xaikit.model import Model
 from xaikit.schema import Schema
 from xaikit.storage.schemas import by_text
