@@ -141,3 +141,10 @@ def test_a_quantity_holds_the_features_that_it_determines():
     table = table.assign(born=2026 - table.age, y=np.where(table.income + table.age / 20 > 2, "approved", "denied"))
     schema = xk.prepare_audit(table, target="y", group="age").model.schema
     assert [feature.name for feature in schema if feature.change == "fixed"] == ["age", "born"]
+
+
+def test_plans_name_the_tables_classes_where_the_model_counts_them(table, saved):
+    X = table.select_dtypes("number")
+    fitted = LogisticRegression(max_iter=500).fit(X, (table.y == "yes").astype(int))
+    denied = xk.denied_plans(xk.prepare_audit(table, saved(fitted), target="y", favourable="yes"), 5, n_examples=1)
+    assert set(denied.to_frame().predicted) == {"no"} and set(denied.ordered_frame().target) == {"yes"}

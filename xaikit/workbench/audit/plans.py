@@ -38,10 +38,13 @@ class DeniedPlans:
 
     def to_frame(self) -> pd.DataFrame:
         """A row per searched row, with a plan or without."""
-        frame = self.plans.to_frame()[["predicted", "status", "probability_before", "probability_after", "changes"]]
+        frame = _by_name(self.plans)[["predicted", "status", "probability_before", "probability_after", "changes"]]
         if (summed := self.by_group or self.overall) is not None:
             frame = summed.rows.drop(columns="status").join(frame)
         return frame.rename_axis("row")
+
+    def ordered_frame(self) -> pd.DataFrame:
+        return _by_name(self.ordered).rename_axis("row")
 
     def _lines(self) -> list[str]:
         pairs = zip(self.examples, self.ordered, strict=True)
@@ -54,6 +57,13 @@ class DeniedPlans:
 
     def _repr_html_(self) -> str:
         return "".join(map(paragraph, self._lines()))
+
+
+def _by_name(plans: Counterfactuals) -> pd.DataFrame:
+    """With the table's names for the classes, where the model's own labels may be 0, 1, ..."""
+    names = dict(zip(plans[0].model.classes, plans[0].model.class_names, strict=True)) if plans else {}
+    frame = plans.to_frame()
+    return frame.assign(predicted=frame["predicted"].map(names), target=frame["target"].map(names))
 
 
 def _words(plan: Counterfactual) -> str:
