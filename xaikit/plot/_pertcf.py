@@ -118,16 +118,16 @@ def metric_sweep(
     sweep: pd.DataFrame, metric: str, x: str = "coef", lines: str = "num_iter", ax: Axes | None = None
 ) -> Axes:
     """A metric of `metrics.sweep` against the setting `x`, with a line per value of the setting `lines`."""
-    for column in (metric, x, lines):
+    single = lines == "num_iter" and lines not in sweep
+    for column in (metric, x) if single else (metric, x, lines):
         one_of("column", column, sweep.columns)
-    ax, groups = axes(ax), sweep.sort_values(x).groupby(lines)
+    ax, groups = axes(ax), sweep.sort_values(x).groupby(np.zeros(len(sweep)) if single else lines, dropna=False)
     colours = colormaps["viridis"](np.linspace(0, 0.85, groups.ngroups))
     for k, (value, group) in enumerate(groups):
         # Lines often coincide, so later ones are thinner and leave the earlier ones in sight.
         width = 3.2 - 2.2 * k / max(groups.ngroups - 1, 1)
-        ax.plot(
-            group[x], group[metric], "o-", color=colours[k], linewidth=width, markersize=2 * width, label=str(value)
-        )
+        label = "None" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
+        ax.plot(group[x], group[metric], "o-", color=colours[k], linewidth=width, markersize=2 * width, label=label)
     if sweep[x].max() >= 50 * sweep[x].min() > 0:
         log_x(ax)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -137,7 +137,8 @@ def metric_sweep(
     ax.ticklabel_format(axis="y", useOffset=False)
     title, label = _METRICS.get(metric, (text(metric), text(metric)))
     ax.set(title=title, xlabel=text(x), ylabel=label)
-    legend_beside(ax, title=text(lines))
+    if not single:
+        legend_beside(ax, title=text(lines))
     return ax
 
 

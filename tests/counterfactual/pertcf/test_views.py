@@ -59,3 +59,10 @@ def test_the_explorer_follows_its_controls_without_preparing_again(pertcf, monke
 def test_the_explorer_shows_that_nothing_was_found(pertcf):
     explorer = xk.explore_pertcf(pertcf, pertcf.model.reference[:2], margin=0.9)
     assert "No way was found" in str(explorer.outputs)
+
+
+def test_a_sweep_shows_the_setting_none_and_needs_no_second_setting():
+    sweep = pd.DataFrame({"coef": [1, 5, 1, 5], "max_predictions": [None, None, 20, 20], "validity": [1, 1, 0.8, 0.9]})
+    lines = xk.plot.metric_sweep(sweep, "validity", lines="max_predictions").lines
+    assert {line.get_label(): list(line.get_ydata()) for line in lines} == {"20": [0.8, 0.9], "None": [1, 1]}
+    assert len(xk.plot.metric_sweep(sweep[:2], "validity").lines) == 1
