@@ -1,6 +1,8 @@
 import csv
 import dataclasses
 import json
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -201,3 +203,38 @@ def test_plans_are_verified_against_a_later_model(X, schema, plans, tmp_path):
 def test_other_files_are_not_plans(plans, written, text, message):
     with pytest.raises(ValueError, match=message):
         xk.load_plans(written(text), plans[0].model)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.date_range("2020-03-28", periods=2, freq="2D", tz="Europe/Berlin"),
+        pd.date_range("2020-01-01", periods=2).date,
+        pd.period_range("2020-01-01", periods=2, freq="W"),
+        pd.to_timedelta([1, 2], unit="h"),
+        pd.interval_range(0, 2),
+        [UUID(int=1), UUID(int=2)],
+        [Decimal("0.1"), Decimal(2)],
+        [("north", 1), ("south", 2)],
+    ],
+)
+def test_plans_keep_their_row_labels_and_the_names_of_those(tmp_path, labels):
+    index = pd.Index(labels)
+    rows = pd.DataFrame({"a": [0.0, 1.0]}, index.set_names(["branch", "customer"][: index.nlevels]))
+    model = xk.Model(lambda X: (X["a"] > 0.5).astype(int), rows)
+    xk.save_results(xk.PertCF(model, "uniform").explain_many(rows), tmp_path / "plans.json")
+    plans = xk.load_plans(tmp_path / "plans.json", model)
+    for frame in (plans.to_frame(), plans[:].rows):
+        assert frame.index.equals(rows.index) and frame.index.names == rows.index.names
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (path := tmp_path / "table.csv").touch(0o600)
+    xk.save_results(pd.DataFrame({"a": [1]}), path)
+    assert path.stat().st_mode & 0o777 == 0o600 and path.read_text()
+
+
+def test_a_level_with_an_unusual_line_break(tmp_path):
+    schema = xk.Schema.infer(pd.DataFrame({"kind": ["other\x85", "a\u2028b"]}))
+    xk.save_schema(schema, tmp_path / "schema.yaml")
+    assert xk.load_schema(tmp_path / "schema.yaml") == schema

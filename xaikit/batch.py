@@ -25,7 +25,7 @@ def map_rows(
     work: Callable[[slice], Part], n_rows: int, chunk: int, *, n_jobs: int | None = None, description: str = ""
 ) -> Iterator[Part]:
     """`work` on each chunk of rows, in order. The chunks don't depend on `n_jobs`, so neither do the results."""
-    if n_jobs is not None and n_jobs != -1:
+    if n_jobs is not None and not (isinstance(n_jobs, int) and n_jobs < 0):  # -1 is all cores, -2 all but one
         whole_number("n_jobs", n_jobs)
     slices = [slice(start, min(start + chunk, n_rows)) for start in range(0, n_rows, chunk)]
     if len(slices) <= 1:

@@ -18,6 +18,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        if path.is_file():  # a private file stays private
+            partial.touch(0o600)
+            partial.chmod(path.stat().st_mode & 0o777 | 0o200)
         yield partial
         partial.replace(path)
     finally:

@@ -148,6 +148,10 @@ class Model:
         """The same model against the reference rows at `positions`."""
         return self._remade(self._table(positions), self.schema)
 
+    def with_floats(self, *columns: Hashable) -> "Model":
+        """The same model with these columns stored as floats."""
+        return self._remade(self._table(slice(None)).astype(dict.fromkeys(columns, float)), self.schema)
+
     def predict(self, X: Any) -> np.ndarray:
         X = self.encoding.align(X)
         return pd.Index(self.classes).to_numpy()[self._checked(self.encoding.encode(X), X.index)]

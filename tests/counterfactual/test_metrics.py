@@ -103,3 +103,17 @@ def test_compare_and_sweep(model):
     assert (
         sweep["dissimilarity"][3] == xk.benchmark(pertcf, X, refine=False, coef=50, num_iter=9)["dissimilarity"].mean()
     )
+
+
+def test_a_fraction_for_a_whole_number_is_judged_as_it_stands():
+    model = xk.Model(lambda X: (X["n"] > 150.5).astype(int), REFERENCE)
+    answers = X.assign(n=[150.6, 150.4, 151])
+    scores = metrics.evaluate(model, X, answers, for_nudged=answers)
+    assert scores["validity"].tolist() == [True, False, True]
+    assert close(scores["keeps_schema"], [0, np.nan, 1])
+    assert close(scores["dissimilarity"], [50.6 / 1200, np.nan, 51 / 1200])
+
+
+def test_answers_match_queries_with_nullable_labels(model):
+    rows = X.set_axis(pd.Index([7, 3, 5], dtype="Int64"))
+    assert metrics.validity(model, rows, xk.PertCF(model, "uniform").explain_many(rows)).all()

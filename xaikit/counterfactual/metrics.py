@@ -168,7 +168,7 @@ class _Pairs:
     """The queries that have an answer and those answers, encoded."""
 
     def __init__(self, model: Model, X: Any, answers: Answers) -> None:
-        self.model, self.answers = model, answers
+        self.model, self.answers = (model := _taking(model, answers)), answers
         self.labels, queries, predicted = model.rows(X)
         Z, self.found = _aligned(model, self.labels, answers)
         self.X, self.Z, self.before = queries[self.found], Z[self.found], predicted[self.found]
@@ -195,7 +195,7 @@ class _Pairs:
         return self.series("share_changed", changed(self.X, self.Z).mean(axis=1))
 
     def instability(self, distance: Distance, for_nudged: Answers) -> pd.Series:
-        others, found = _aligned(self.model, self.labels, for_nudged)
+        others, found = _aligned(_taking(self.model, for_nudged), self.labels, for_nudged)
         apart = distance(self.Z, others[self.found], self.after)
         return self.series("instability", np.where(found[self.found], apart, np.nan))
 
@@ -215,12 +215,21 @@ class _Pairs:
         return self.series("plausibility", means)
 
 
+def _taking(model: Model, answers: Answers) -> Model:
+    """The model with floats for the whole numbers to which another tool has given fractions."""
+    if not isinstance(answers, pd.DataFrame) or answers.empty:
+        return model
+    numbers = model.encoding.align(answers)[[f.name for f in model.schema if f.numeric]].select_dtypes("floating")
+    split = [c for c in numbers if model.encoding.dtypes[c].kind in "iu" and (numbers[c] % 1 > 0).any()]
+    return model.prepared(Model.with_floats, *split) if split else model
+
+
 def _aligned(model: Model, labels: pd.Index, answers: Answers) -> tuple[FloatArray, Any]:
     """The encoded answer of each query, and whether it has one."""
     Z, found = np.full((len(labels), len(model.schema)), np.nan), np.zeros(len(labels), dtype=bool)
     places: Any
     if isinstance(answers, Counterfactuals):
-        if not pd.Index([answer.label for answer in answers]).equals(labels):
+        if not pd.Index([answer.label for answer in answers]).equals(pd.Index(list(labels))):
             raise ValueError("The counterfactuals must answer the rows of X, one each and in order.")
         places, answers = [i for i, answer in enumerate(answers) if answer.found], answers.rows
     elif not isinstance(answers, pd.DataFrame):

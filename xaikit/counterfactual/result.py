@@ -1,7 +1,7 @@
 """The answer to "what would have to change?", for one row and for many."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, overload
 
@@ -174,13 +174,14 @@ class Counterfactuals(Sequence[Counterfactual]):
     """Several answers, in the order of their queries."""
 
     results: tuple[Counterfactual, ...]
+    index_names: tuple[Hashable, ...] = ()  # of the queries' row labels
 
     @overload
     def __getitem__(self, index: int) -> Counterfactual: ...
     @overload
     def __getitem__(self, index: slice) -> "Counterfactuals": ...
     def __getitem__(self, index: int | slice) -> "Counterfactual | Counterfactuals":
-        return Counterfactuals(self.results[index]) if isinstance(index, slice) else self.results[index]
+        return replace(self, results=self.results[index]) if isinstance(index, slice) else self.results[index]
 
     def __len__(self) -> int:
         return len(self.results)
@@ -193,16 +194,19 @@ class Counterfactuals(Sequence[Counterfactual]):
         found = [result for result in self if result.found]
         model = self.results[0].model
         Z = np.array([result.encoded_values for result in found]).reshape(len(found), len(model.schema))
-        return model.encoding.decode(Z, pd.Index([result.label for result in found]))
+        return model.encoding.decode(Z, self._index(found))
 
     def to_frame(self) -> pd.DataFrame:
         """A row per query, found or not."""
         names = ["predicted", "target", "status", "found", "distance", "ordering_cost", "objective", "lower_bound"]
         names += ["probability_before", "probability_after"]
         rows = [[*(getattr(r, name) for name in names), len(r.order), "; ".join(r._lines())] for r in self]
-        index = pd.Index([result.label for result in self])
-        frame = pd.DataFrame(rows, index=index, columns=[*names, "n_changes", "changes"])
+        frame = pd.DataFrame(rows, index=self._index(self), columns=[*names, "n_changes", "changes"])
         return frame.astype({"found": bool, "n_changes": int} | dict.fromkeys(names[4:], float))  # also with no rows
+
+    def _index(self, results: Sequence[Counterfactual]) -> pd.Index:
+        index = pd.Index([result.label for result in results])
+        return index.set_names(self.index_names) if index.nlevels == len(self.index_names) else index
 
     def __repr__(self) -> str:
         return repr(self.to_frame())
@@ -214,7 +218,7 @@ class Counterfactuals(Sequence[Counterfactual]):
 def answer_rows(
     model: Model,
     answer: Callable[[slice], list[Counterfactual]],
-    n_rows: int,
+    index: pd.Index,
     chunk: int,
     n_jobs: int | None,
     method: str,
@@ -226,6 +230,7 @@ def answer_rows(
         return [{name: getattr(result, name) for name in names} for result in answer(rows)]
 
     def join(parts: list[list[dict[str, Any]]]) -> Counterfactuals:
-        return Counterfactuals(tuple(Counterfactual(model, **values) for part in parts for values in part))
+        results = tuple(Counterfactual(model, **values) for part in parts for values in part)
+        return Counterfactuals(results, tuple(index.names))
 
-    return gather(map_rows(work, n_rows, chunk, n_jobs=n_jobs, description=method), join)
+    return gather(map_rows(work, len(index), chunk, n_jobs=n_jobs, description=method), join)

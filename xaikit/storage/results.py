@@ -1,18 +1,17 @@
 """Results as CSV or JSON, and counterfactuals back from JSON."""
 
 import json
-import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from xaikit.checks import one_of, plain
+from xaikit.checks import one_of
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status
 from xaikit.files import PathLike, check_version, existing_file, write_text
 from xaikit.model import Model
+from xaikit.storage.json_values import cell, tagged, untagged
 from xaikit.storage.schemas import by_text
 from xaikit.storage.spreadsheets import write_csv
 
@@ -39,6 +38,7 @@ def save_results(result: Any, path: PathLike) -> None:
     if suffix == ".json" and isinstance(result, Counterfactual | Counterfactuals):
         plans = [result] if isinstance(result, Counterfactual) else result
         content = {"format": "xaikit-plans", "version": VERSION, "plans": [_stored_plan(plan) for plan in plans]}
+        content["index_names"] = tagged(list(getattr(result, "index_names", ())))
     else:
         frame = result if isinstance(result, pd.DataFrame) else result.to_frame()
         if suffix == ".csv":
@@ -58,7 +58,8 @@ def load_plans(path: PathLike, model: Model) -> Counterfactuals:
         if not isinstance(content, dict) or content.get("format") != "xaikit-plans":
             raise ValueError("It holds no counterfactuals.")
         check_version(content["version"], VERSION)
-        return Counterfactuals(tuple(_loaded_plan(plan, model) for plan in content["plans"]))
+        plans = tuple(_loaded_plan(plan, model) for plan in content["plans"])
+        return Counterfactuals(plans, tuple(untagged(content.get("index_names", []))))
     except json.JSONDecodeError as error:
         cause = f"It is not JSON ({error}). Only plans saved as .json can be loaded."
     except KeyError as error:
@@ -70,65 +71,24 @@ def load_plans(path: PathLike, model: Model) -> Counterfactuals:
 
 def _table(frame: pd.DataFrame) -> dict[str, Any]:
     return {
-        "index_names": [_cell(name) for name in frame.index.names],
-        "index": [_cell(label) for label in frame.index],
-        "columns": [_cell(label) for label in frame.columns],
-        "data": [[_cell(value) for value in row] for row in frame.to_numpy(dtype=object)],
+        "index_names": [cell(name) for name in frame.index.names],
+        "index": [cell(label) for label in frame.index],
+        "columns": [cell(label) for label in frame.columns],
+        "data": [[cell(value) for value in row] for row in frame.to_numpy(dtype=object)],
     }
-
-
-def _cell(value: Any) -> Any:
-    """A table's value in strict JSON, which has no NaN and no infinity."""
-    value = plain(value)
-    if isinstance(value, tuple | list | np.ndarray):
-        return [_cell(item) for item in value]
-    if pd.isna(value) is True:
-        return None
-    return value if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)) else str(value)
-
-
-def _tagged(value: Any) -> Any:
-    """A label or setting in JSON, tagged with its type where JSON has none."""
-    value = plain(value)
-    if isinstance(value, tuple):
-        return {"$tuple": [_tagged(item) for item in value]}
-    if isinstance(value, list | np.ndarray):
-        return [_tagged(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): _tagged(item) for key, item in value.items()}
-    if isinstance(value, pd.Timestamp):
-        return {"$timestamp": value.isoformat()}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"$float": str(value)}
-    return _cell(value)
-
-
-def _untagged(value: Any) -> Any:
-    match value:
-        case {"$tuple": items}:
-            return tuple(map(_untagged, items))
-        case {"$timestamp": text}:
-            return pd.Timestamp(text)
-        case {"$float": text}:
-            return float(text)
-        case dict():
-            return {key: _untagged(item) for key, item in value.items()}
-        case list():
-            return [_untagged(item) for item in value]
-    return value
 
 
 def _stored_plan(plan: Counterfactual) -> dict[str, Any]:
     parts = [plan.encoded_original, plan.encoded_values, plan.encoded_path]
     table = plan.model.encoding.decode(np.vstack([part for part in parts if part is not None]))
-    rows = [dict(zip(map(str, table), map(_cell, row), strict=True)) for row in table.to_numpy(dtype=object)]
+    rows = [dict(zip(map(str, table), map(cell, row), strict=True)) for row in table.to_numpy(dtype=object)]
     return {
-        **{field: _tagged(getattr(plan, field)) for field in _FIELDS},
+        **{field: tagged(getattr(plan, field)) for field in _FIELDS},
         "order": [str(name) for name in plan.order],
         "original": rows[0],
         "values": rows[1] if plan.found else None,
-        **{field: _cell(getattr(plan, field)) for field in _FIGURES},
-        "efforts": _cell(plan.efforts),
+        **{field: cell(getattr(plan, field)) for field in _FIGURES},
+        "efforts": cell(plan.efforts),
         "precedence": [[str(earlier), str(later)] for earlier, later in plan.precedence],
         "path": None if plan.encoded_path is None else rows[1 + plan.found :],
     }
@@ -138,7 +98,7 @@ def _loaded_plan(stored: dict[str, Any], model: Model) -> Counterfactual:
     def names(texts: list[str]) -> tuple[Any, ...]:
         return tuple(by_text("feature", text, model.schema.names) for text in texts)
 
-    fields = {field: _untagged(stored[field]) for field in _FIELDS}
+    fields = {field: untagged(stored[field]) for field in _FIELDS}
     one_of("status", fields["status"], get_args(Status))
     for field in ("predicted", "target"):
         if fields[field] is not None:
@@ -169,7 +129,7 @@ def _encoded(rows: list[dict[str, Any]], label: Any, model: Model) -> np.ndarray
     cells = np.empty((len(rows), len(rows[0])), dtype=object)
     for j, name in enumerate(rows[0]):
         # A level that JSON has no type for, such as a date, was stored as its text.
-        known = {_cell(level): level for level in levels.get(name, ())}
+        known = {cell(level): level for level in levels.get(name, ())}
         cells[:, j] = [np.nan if row[name] is None else known.get(row[name], row[name]) for row in rows]
     index = pd.Index([label] * len(rows), tupleize_cols=False)
     return model.encoding.encode(pd.DataFrame(cells, index, [columns.get(name, name) for name in rows[0]], object))

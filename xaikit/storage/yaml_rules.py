@@ -26,6 +26,10 @@ class ParamsLoader(Loader):
 class Dumper(yaml.SafeDumper):
     """Quotes the text that any of these rules, or PyYAML's, would read as something else."""
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        # Outside double quotes, PyYAML writes these line breaks in a way that it reads as spaces.
+        return super().represent_scalar(tag, value, '"' if re.search("[\x85\u2028\u2029]", value) else style)
+
 
 def _read_as(kind: str, pattern: str, *classes: Any) -> None:
     for each in classes:

@@ -78,7 +78,7 @@ class OrdCE:
             return [self._answer(label, query) for label, query in self._queries(X.iloc[rows], target, checked)]
 
         self.model.encoding.encode(X)  # a bad row is refused before any work is done
-        return answer_rows(self.model, work, len(X), 10, n_jobs, "OrdCE")
+        return answer_rows(self.model, work, X.index, 10, n_jobs, "OrdCE")
 
     def alternatives(self, x: Any, n: int = 3, target: Any = None, **settings: Any) -> Counterfactuals:
         """Up to `n` plans, cheapest first. Each is the cheapest that leaves out a feature of every one before it."""

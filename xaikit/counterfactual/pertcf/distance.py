@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import FloatArray, IntArray, row_blocks
-from xaikit.checks import listing, number, one_of
+from xaikit.checks import listing, number, unknown
 from xaikit.model import Model
 from xaikit.schema import Feature
 
@@ -136,14 +136,16 @@ def _gap_matrix(feature: Feature, similarities: Any) -> FloatArray:
         raise ValueError(f"A similarity matrix needs levels, but {feature.name!r} is {feature.kind}.")
     if isinstance(similarities, pd.DataFrame):
         similarities = similarities.stack().dropna().to_dict()
-    gaps = 1 - np.eye(len(feature.levels) + 1)
-    given = np.eye(len(gaps), dtype=bool)
+    gaps = np.ones((len(feature.levels) + 1,) * 2)
+    np.fill_diagonal(gaps, 0)
+    given, places = np.eye(len(gaps), dtype=bool), {level: i for i, level in enumerate(feature.levels)}
     for pair, similarity in similarities.items():
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise ValueError(f"The similarities of {feature.name!r} need pairs of levels as keys, not {pair!r}.")
         for level in pair:
-            one_of(f"level of {feature.name!r}:", level, feature.levels)
-        i, k = map(feature.levels.index, pair)
+            if level not in places:
+                raise unknown(f"level of {feature.name!r}:", level, feature.levels)
+        i, k = (places[level] for level in pair)
         gap = 1 - number(f"The similarity of {pair!r}", similarity, 0, 1)
         if given[i, k] and not np.isclose(gaps[i, k], gap):
             raise ValueError(

@@ -91,7 +91,7 @@ class PertCF:
         def work(rows: slice) -> list[Counterfactual]:
             return self._explain(labels[rows], Z[rows], predicted[rows], target, checked)
 
-        return answer_rows(self.model, work, len(Z), 64, n_jobs, "PertCF")
+        return answer_rows(self.model, work, labels, 64, n_jobs, "PertCF")
 
     def explain_diverse(self, x: Any, n: int = 3, *, target: Any = None, **settings: Any) -> Counterfactuals:
         """Up to `n` answers for one row. Each leaves alone the feature that each earlier answer relied on most."""
