@@ -218,6 +218,10 @@ class Model:
         exact = self.structure and self.structure.link and self.structure.tolerance < 1e-8
         return self.probabilities(Z, self.structure if exact else None)
 
+    def quick_classes(self, Z: FloatArray) -> IntArray:
+        """`classify`, by our own walk down trees wherever that leaves no doubt."""
+        return self._classes_of(Z, quick=bool(len(Z) and self.structure and self.structure.of_trees))
+
     def prepared(self, prepare: Callable[..., Prepared], *settings: Hashable) -> Prepared:
         """`prepare(self, *settings)`, kept for the next call, since it takes a pass over the reference rows."""
         kept = self._prepared.get(prepare)

@@ -6,6 +6,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import xaikit as xk
 from xaikit.necessity import flips, hashing, hybrids
@@ -288,3 +292,13 @@ def test_rows_that_all_score_one_leave_room_below():
 def test_one_row_has_no_ties_between_unequal_scores(known):
     scores = xk.necessity_sufficiency(known.model, known.X.loc[[known.scores.necessity["c"].idxmax()]])
     assert (scores.necessity > 0).sum(axis=None) > 1 and scores.leaders() == [scores.necessity.iloc[0].idxmax()]
+
+
+def test_sampled_scores_of_trees_are_those_of_the_estimator_itself(mixed):
+    steps = make_column_transformer((OneHotEncoder(), ["purpose"]), remainder="passthrough")
+    # Four fully grown trees often tie.
+    forest = make_pipeline(steps, RandomForestClassifier(4, random_state=0)).fit(mixed.holed, mixed.y)
+    read, hidden = (xk.Model(estimator, mixed.holed) for estimator in (forest, forest.predict))
+    assert read.structure.of_trees and hidden.structure is None
+    ours, theirs = (xk.necessity_sufficiency(model, mixed.holed, None, 30).to_frame() for model in (read, hidden))
+    pd.testing.assert_frame_equal(ours, theirs)

@@ -131,7 +131,7 @@ def score_sets(
         asked = Queries(queries.rows[row], queries.classes[row], queries.starts[row])
         distinct, hybrid, query, _ = hybrids(model, donors, asked, sets.masks[chosen], score, draws)
         own = asked.classes[query]
-        kept = model.probabilities(distinct)[hybrid, own] if soft else model.classify(distinct)[hybrid] == own
+        kept = model.probabilities(distinct)[hybrid, own] if soft else model.quick_classes(distinct)[hybrid] == own
         hits = np.bincount(query, 1 - kept if score == "necessity" else kept, len(row))
         count = np.bincount(query, minlength=len(row))
         return np.divide(hits, count, out=np.full(len(row), 0.0 if score == "necessity" else np.nan), where=count > 0)
