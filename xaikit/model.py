@@ -133,6 +133,12 @@ class Model:
         reference = Reference(self.encoding, self.encoded_reference, self.reference_range, self.from_array)
         return read_structure(self.estimator, self.predictor, reference, self.threshold)
 
+    @property
+    def _of_trees(self) -> bool:
+        from xaikit.structure import may_be_trees
+
+        return may_be_trees(self.estimator) and self.structure is not None and self.structure.of_trees
+
     def with_schema(self, schema: Schema) -> "Model":
         """The same model under other constraints."""
         if not self.schema.describes_alike(schema) or self._was_refitted():
@@ -220,7 +226,7 @@ class Model:
 
     def quick_classes(self, Z: FloatArray) -> IntArray:
         """`classify`, by our own walk down trees wherever that leaves no doubt."""
-        return self._classes_of(Z, quick=bool(len(Z) and self.structure and self.structure.of_trees))
+        return self._classes_of(Z, quick=len(Z) > 0 and self._of_trees)
 
     def prepared(self, prepare: Callable[..., Prepared], *settings: Hashable) -> Prepared:
         """`prepare(self, *settings)`, kept for the next call, since it takes a pass over the reference rows."""
@@ -250,7 +256,7 @@ class Model:
 
     def _classes_of(self, Z: FloatArray, quick: bool = False) -> IntArray:
         """`classify`, by way of the structure if `quick` or if that saves time."""
-        if not quick and not (Z.size >= _MANY_CELLS and self.structure and self.structure.of_trees):
+        if not quick and not (Z.size >= _MANY_CELLS and self._of_trees):
             return self.classify(Z)
         classes = by_blocks(self._clear_classes, Z)
         doubtful = np.flatnonzero(classes < 0)  # may be most rows, if values are missing

@@ -16,7 +16,7 @@ from xaikit.structure.inputs import Inputs, Reference
 from xaikit.structure.preprocessing import Unreadable, split_pipeline
 from xaikit.structure.splits import on_raw_features
 
-__all__ = ["Linear", "Network", "Reference", "Structure", "Trees", "read_structure"]
+__all__ = ["Linear", "Network", "Reference", "Structure", "Trees", "may_be_trees", "read_structure"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +93,14 @@ def read_structure(
     if threshold is None:
         return structure
     return replace(structure, offsets=np.array([0, -structure.gap_at(threshold)])) if structure.link else None
+
+
+def may_be_trees(estimator: Any) -> bool:
+    """False if that is plain without reading the estimator, which takes longer than many calls of a linear model."""
+    try:
+        return read_layers(split_pipeline(estimator)[1]) is None
+    except Unreadable:
+        return False
 
 
 def _read(estimator: Any, reference: Reference) -> Structure:
