@@ -224,7 +224,7 @@ def test_plans_keep_their_row_labels_and_the_names_of_those(tmp_path, labels):
     model = xk.Model(lambda X: (X["a"] > 0.5).astype(int), rows)
     xk.save_results(xk.PertCF(model, "uniform").explain_many(rows), tmp_path / "plans.json")
     plans = xk.load_plans(tmp_path / "plans.json", model)
-    for frame in (plans.to_frame(), plans[:].rows):
+    for frame in (plans.to_frame(), plans[:].rows, *[xk.recourse(plans).rows] * (index.nlevels > 1)):
         assert frame.index.equals(rows.index) and frame.index.names == rows.index.names
 
 

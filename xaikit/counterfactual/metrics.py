@@ -229,7 +229,7 @@ def _aligned(model: Model, labels: pd.Index, answers: Answers) -> tuple[FloatArr
     Z, found = np.full((len(labels), len(model.schema)), np.nan), np.zeros(len(labels), dtype=bool)
     places: Any
     if isinstance(answers, Counterfactuals):
-        if not pd.Index([answer.label for answer in answers]).equals(pd.Index(list(labels))):
+        if not answers.labels.equals(pd.Index(list(labels))):
             raise ValueError("The counterfactuals must answer the rows of X, one each and in order.")
         places, answers = [i for i, answer in enumerate(answers) if answer.found], answers.rows
     elif not isinstance(answers, pd.DataFrame):

@@ -106,10 +106,10 @@ def recourse(
 
     `groups` is a Series under the rows' labels, or one value per plan. Missing is a group of its own.
     """
-    answers = Counterfactuals(tuple(plans))
+    answers = plans if isinstance(plans, Counterfactuals) else Counterfactuals(tuple(plans))
     if not len(answers):
         raise ValueError("There are no answers to sum up. Explain at least one row.")
-    labels, distance = pd.Index([plan.label for plan in answers]), Distance(answers[0].model)
+    labels, distance = answers.labels, Distance(answers[0].model)
     columns = {
         "group": _groups(groups, labels),
         "status": [plan.status for plan in answers],

@@ -187,6 +187,10 @@ class Counterfactuals(Sequence[Counterfactual]):
         return len(self.results)
 
     @property
+    def labels(self) -> pd.Index:
+        return self._index(self)
+
+    @property
     def rows(self) -> pd.DataFrame:
         """The changed rows that were found, in the reference dtypes, under their queries' labels."""
         if not self.results:
@@ -201,7 +205,7 @@ class Counterfactuals(Sequence[Counterfactual]):
         names = ["predicted", "target", "status", "found", "distance", "ordering_cost", "objective", "lower_bound"]
         names += ["probability_before", "probability_after"]
         rows = [[*(getattr(r, name) for name in names), len(r.order), "; ".join(r._lines())] for r in self]
-        frame = pd.DataFrame(rows, index=self._index(self), columns=[*names, "n_changes", "changes"])
+        frame = pd.DataFrame(rows, index=self.labels, columns=[*names, "n_changes", "changes"])
         return frame.astype({"found": bool, "n_changes": int} | dict.fromkeys(names[4:], float))  # also with no rows
 
     def _index(self, results: Sequence[Counterfactual]) -> pd.Index:
