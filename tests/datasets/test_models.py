@@ -362,13 +362,58 @@ def test_declared_bounds_hold_when_numbers_become_levels(table, prepare, tmp_pat
     assert model.schema["code"].bounds == (dtype(0), dtype(2)) and model.schema["code"].levels[-1] == dtype(10)
 
 
-def filled(X):
-    return X.fillna({"code": "unknown"})
+def merged(X):
+    return X.assign(code=X.code.replace({3: 2, "3": "2"}))
 
 
 def test_levels_that_reach_an_encoder_in_another_spelling_are_refused(table, prepare, tmp_path):
     X = table[["age"]].assign(code=np.resize(["1", "2", "3"], len(table)))
-    fitted = make_pipeline(FunctionTransformer(filled), one_hot_model("code")).fit(X, y := X.code == "1")
+    fitted = make_pipeline(FunctionTransformer(merged), one_hot_model("code")).fit(X, y := X.code == "1")
     with pytest.raises(ValueError, match=r"knows the level '\d', but gets \d from"):
         prepare(fitted, data=X.assign(y=y))
     assert_predicts_alike(xk.prepare(X.assign(y=y), tmp_path / "model.joblib", target="y"), fitted, X)
+
+
+def as_category(X):
+    return X.astype({"code": "category"})
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "one-hot"])
+def test_text_levels_behind_a_function_that_keeps_their_values(table, prepare, kind):
+    X = table[["age"]].assign(code=np.resize(["1", "2", "3"], len(table)))
+    fitted = make_pipeline(FunctionTransformer(as_category), READ_TEXT[kind]()).fit(X, y := (X.code == "1").astype(int))
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
+def test_gaps_get_the_word_that_they_were_filled_with_for_fitting(table, prepare):
+    X = table[["age"]].assign(code=np.resize(["None", "Basic", "Gold"], len(table)))
+    fitted = one_hot_model("code").fit(X, y := X.code == "None")
+    assert_predicts_alike(prepare(fitted, data=X.assign(code=X.code.mask(y), y=y)), fitted, X)
+
+
+@pytest.mark.parametrize(
+    ("fitted_on", "given"),
+    [(["a", "b"], ["a", "a ", "b"]), (["3.1", "x"], ["3.1", "3.10", "x"]), (["", np.nan, "a"], [np.nan, "a"])],
+)
+def test_a_dataframe_with_levels_that_are_only_alike_stays_as_it_is(table, tmp_path, fitted_on, given):
+    old, X = (table[["age"]].assign(code=np.resize(np.array(own, object), len(table))) for own in (fitted_on, given))
+    joblib.dump(fitted := one_hot_model("code").fit(old, old.code == fitted_on[0]), tmp_path / "model.joblib")
+    assert_predicts_alike(xk.prepare(X.assign(y=X.age > 40), tmp_path / "model.joblib", target="y"), fitted, X)
+
+
+def with_decades(X):
+    return X.assign(decades=X.age / 10)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost"])
+def test_a_booster_gets_its_categories_through_a_function_that_adds_a_column(table, prepare, kind):
+    X = table[["age", "job"]].astype({"job": "category"})
+    fitted = make_pipeline(FunctionTransformer(with_decades), READ_TEXT[kind]())
+    fitted.fit(X, y := (X.job == "cook").astype(int))
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
+def test_levels_that_were_float32(table, prepare):
+    X = table[["age"]].assign(code=np.resize(np.float32([0.1, 0.2, 0.7]), len(table)))
+    fitted = one_hot_model("code").fit(X, y := X.code < 0.15)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)

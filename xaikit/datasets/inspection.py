@@ -1,8 +1,10 @@
 """What a fitted estimator remembers of its training table."""
 
 import json
+import math
 import re
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -41,6 +43,27 @@ def vocabularies(estimator: Any) -> Iterator[tuple[str | None, list[Any]]]:
 
 def booster_levels(estimator: Any, X: pd.DataFrame) -> dict[Hashable, list[Any]]:
     """The columns that a booster in `estimator` takes only as the category dtype, which no text file keeps."""
+    if found := _booster_levels(estimator, X):
+        return found
+    rest, passed, kept = past_functions(estimator, X)
+    return {name: levels for name, levels in _booster_levels(rest, passed).items() if name in kept}
+
+
+def past_functions(estimator: Any, X: pd.DataFrame) -> tuple[Any, pd.DataFrame, set[Hashable]]:
+    """What follows a pipeline's first functions, the table that it gets, and the columns that kept their values."""
+    passed = X
+    with suppress(TypeError, ValueError, AttributeError):  # such a function may need another spelling
+        while is_instance(estimator, "sklearn.pipeline", "Pipeline") and len(estimator) > 1:
+            if not is_instance(estimator[0], "sklearn.preprocessing", "FunctionTransformer"):
+                break
+            if not isinstance(output := estimator[0].transform(passed.copy()), pd.DataFrame):
+                break
+            estimator, passed = estimator[1:], output
+    shared = [name for name in passed if name in X]
+    return estimator, passed, {c for c in shared if passed is X or passed[c].astype(object).equals(X[c].astype(object))}
+
+
+def _booster_levels(estimator: Any, X: pd.DataFrame) -> dict[Hashable, list[Any]]:
     for part in _parts(estimator):
         if is_instance(part, "xgboost", "Booster") and _reads(part, X):
             known = dict(zip(X, _xgboost_levels(part), strict=False))
@@ -52,17 +75,20 @@ def booster_levels(estimator: Any, X: pd.DataFrame) -> dict[Hashable, list[Any]]
 
 def _lightgbm_columns(booster: Any, X: pd.DataFrame) -> list[Hashable]:
     """LightGBM lists each category's levels without its name, so take the columns with the most signs of being one."""
-    from scipy.optimize import linear_sum_assignment
-
     infos, text = booster.dump_model(num_iteration=1)["feature_infos"], X.select_dtypes(exclude=["number", "bool"])
-    known, signs = [set(map(key, levels)) for levels in booster.pandas_categorical], []
+    known = [set(map(key, levels)) for levels in booster.pandas_categorical]
+    # For each number of lists, the best score so far and the columns that give it. The lists are in column order.
+    best: list[tuple[float, list[Hashable]]] = [(0, []), *[(-math.inf, [])] * len(known)]
     for column, name in zip(X, booster.feature_name(), strict=True):
         keys, info = set(map(key, X[column].dropna().unique()[:100])), infos.get(name, {})
-        sure = 8 * (column in text) + 2 * bool(info.get("values"))
+        sure = 8 * (column in text) + 2 * bool(info.get("values")) + (not info) / 2
         # An ordered category was read as a number: its position among the levels.
         low, high = info.get("min_value", 0), info.get("max_value", 0)
-        signs.append([sure + share(keys, own) + (low >= 0 and high < len(own)) for own in known])
-    return list(X.columns[linear_sum_assignment(signs, maximize=True)[0]])
+        for k, own in reversed(list(enumerate(known))):
+            score = best[k][0] + sure + share(keys, own) + (low >= 0 and high < len(own))
+            if score > best[k + 1][0]:
+                best[k + 1] = score, [*best[k][1], column]
+    return best[-1][1]
 
 
 def key(level: Any) -> str:

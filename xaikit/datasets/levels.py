@@ -4,16 +4,14 @@ It may have been fitted on " Private", "7" or "?" where the reader gives "Privat
 unknown levels would hide the mismatch.
 """
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from xaikit.checks import listing, plain
+from xaikit.checks import clean, listing, plain
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.inspection import (
     booster_levels,
@@ -21,6 +19,7 @@ from xaikit.datasets.inspection import (
     has_pipeline,
     key,
     missing_marks,
+    past_functions,
     refuse_garbled_levels,
     share,
     vocabularies,
@@ -29,21 +28,33 @@ from xaikit.known_values import known_values
 from xaikit.tables.columns import MISSING_WORDS
 
 
-def with_levels_of(data: Dataset, estimator: Any) -> Dataset:
+class _Reader(NamedTuple):
+    """What reads a column as a category."""
+
+    levels: list[Any]
+    fills: list[Any]  # what an imputer before it puts for missing
+    complete: bool = False  # whether it would list NaN too, had it met any
+
+
+def with_levels_of(data: Dataset, estimator: Any, from_file: bool) -> Dataset:
     """`data` with its levels spelled as the estimator's encoders and boosters know them."""
-    found, traced = list(vocabularies(estimator)), known_values(estimator, data.X, from_array=False)
-    native, marks, piped = booster_levels(estimator, data.X), missing_marks(estimator), has_pipeline(estimator)
-    for name in [feature.name for feature in data.schema if not feature.columns] if found else ():
+    if not (found := list(vocabularies(estimator))):
+        return data
+    rest, passed, kept = past_functions(estimator, data.X)
+    traced = {name: known for name, known in known_values(rest, passed, from_array=False).items() if name in kept}
+    native = booster_levels(estimator, data.X)
+    marks, piped = missing_marks(estimator), has_pipeline(estimator)
+    learned = all(isinstance(encoder.categories, str) for encoder in encoders(estimator))
+    for name in [feature.name for feature in data.schema if not feature.columns]:
         known, text = traced.get(name), _is_text(data, name)
         if known is not None and known.encoded:
-            data = _respelled(data, name, known.encoded, known.fills, marks)
+            data = _respelled(data, name, _Reader(known.encoded, known.fills, learned), marks, from_file)
         # A step of a pipeline may itself turn the numbers into levels, and then needs them as they are.
         elif text or known is not None or not piped:
             named = [native[name]] if native.get(name) else [levels for own, levels in found if own == str(name)]
             # A step that was fitted on an array doesn't name its columns, and then the most alike levels are taken.
-            candidates = named or [levels for _, levels in found if text]
-            if levels := _most_alike(data.X[name], candidates):
-                data = _respelled(data, name, levels, [] if named else [np.nan], marks)
+            if levels := _most_alike(data.X[name], named or [levels for _, levels in found if text]):
+                data = _respelled(data, name, _Reader(levels, [] if named else [np.nan]), marks, from_file)
     return data
 
 
@@ -60,9 +71,11 @@ def _most_alike(column: pd.Series, candidates: list[list[Any]]) -> list[Any]:
     return candidates[best] if share(keys, keyed[best]) >= 0.5 else []
 
 
-def _respelled(data: Dataset, name: Hashable, levels: list[Any], fills: list[Any], marks: list[str]) -> Dataset:
-    """Column `name` in the spelling of `levels`. An imputer before the encoder puts `fills` for NaN or `marks`."""
-    column, text = data.X[name], _is_text(data, name)
+def _respelled(data: Dataset, name: Hashable, reader: _Reader, marks: list[str], from_file: bool) -> Dataset:
+    """Column `name` as its reader spells it. `marks` are the words that an imputer takes for missing."""
+    column, text, (levels, fills, _) = data.X[name], _is_text(data, name), reader
+    if column.dtype == float and all(isinstance(level, np.float32) for level in levels):
+        return replace(data, X=data.X.astype({name: np.float32}))
     if not text and not any(isinstance(level, str) for level in levels if level not in fills):
         return data
     known = {key(level): plain(level) for level in [*marks, *levels] if not pd.isna(level)}
@@ -73,11 +86,12 @@ def _respelled(data: Dataset, name: Hashable, levels: list[Any], fills: list[Any
         return data
     # An encoder can't compare a number with its words, so an unknown one becomes text too.
     spelling = {old: known.get(key(old), old if text else key(old)) for old in own}
+    if text:  # as text, version 3.10 is not 3.1
+        spelling |= {old: old for old, new in spelling.items() if _other_decimals(old, new)}
     spelling |= {old: np.nan for old in own if key(old) not in known and key(old).lower() in MISSING_WORDS}
     spelling |= {level: level for level in levels if isinstance(level, str) and level in spelling}
     if column.hasnans:
-        taken = {*spelling.values(), *fills} - {np.nan}
-        spelling[np.nan] = _for_missing(name, [level for level in levels if level not in taken], text, bool(fills))
+        spelling[np.nan] = _for_missing(name, reader, set(spelling.values()), text, from_file)
     if not (changed := [old for old, new in spelling.items() if new is not old and new != old]):
         return data
     X, cells = data.X.copy(deep=False), column.astype(object).map(spelling)
@@ -87,16 +101,22 @@ def _respelled(data: Dataset, name: Hashable, levels: list[Any], fills: list[Any
     return _with_levels(replace(data, X=X), name, spelling).noting(note)
 
 
-def _for_missing(name: Hashable, levels: list[Any], text: bool, imputed: bool) -> Any:
-    """The level that a missing cell stood for. Among numbers the reader takes many words for missing; else none."""
-    lost = {"", "nan"} if text else {"", *MISSING_WORDS}
-    words = [level for level in levels if isinstance(level, str) and key(level).lower() in lost]
-    markers = [level for level in levels if pd.isna(level)]
-    if len(words) == 1 and not markers and not imputed:
-        return words[0]
-    if words:
+def _other_decimals(old: Any, new: Any) -> bool:
+    return isinstance(old, str) and isinstance(new, str) and "." in old and "." in new and clean(old) != clean(new)
+
+
+def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool, from_file: bool) -> Any:
+    """The level that a missing cell stands for, such as the "" or "?" that it was filled with before fitting."""
+    absent = [level for level in reader.levels if isinstance(level, str) and level not in [*present, *reader.fills]]
+    words = [level for level in absent if key(level).lower() in {"", *MISSING_WORDS}]
+    # Among words a file keeps "None" apart from an empty cell, so that may just be a level that this table lacks.
+    lost = [word for word in words if not text or key(word).lower() in ("", "nan")]
+    markers, likely = [level for level in reader.levels if pd.isna(level)], words if reader.complete else lost
+    if len(likely) == 1 and not markers and not reader.fills:
+        return likely[0]
+    if lost and from_file:
         raise ValueError(
-            f"Column {name!r} has missing values, of which the model knows several kinds, such as {listing(words)}. "
+            f"Column {name!r} has missing values, of which the model knows several kinds, such as {listing(lost)}. "
             "Pass a DataFrame that holds this column as the model was fitted on it."
         )
     return None if markers == [None] else np.nan
@@ -116,33 +136,6 @@ def with_dtypes_of(data: Dataset, estimator: Any) -> Dataset:
             data = data.noting(f"Column {name!r} holds numbers, but the model was fitted on them as levels.")
     refuse_garbled_levels(estimator, X)
     return replace(data, X=X)
-
-
-@contextmanager
-def refusing_misspelt_levels(estimator: Any) -> Iterator[None]:
-    """Behind a step of the user's own we can't tell which column an encoder reads, so watch what reaches it."""
-    watched = encoders(estimator)
-    for encoder in watched:
-        encoder.transform = partial(_checked_transform, encoder)
-    try:
-        yield
-    finally:
-        for encoder in watched:
-            del encoder.transform
-
-
-def _checked_transform(encoder: Any, X: Any) -> Any:
-    for (_, column), levels in zip(pd.DataFrame(X).items(), encoder.categories_, strict=True):
-        known, keyed = set(pd.Index(levels)), {key(level): level for level in levels if not pd.isna(level)}
-        for value in column.dropna().unique():
-            if key(value).lower() in MISSING_WORDS and pd.isna(levels).any():
-                keyed.setdefault(key(value), np.nan)
-            if value not in known and key(value) in keyed:
-                raise ValueError(
-                    f"The model's {type(encoder).__name__} knows the level {plain(keyed[key(value)])!r}, but gets "
-                    f"{plain(value)!r} from this table. Pass a DataFrame with the dtypes that the model was fitted on."
-                )
-    return type(encoder).transform(encoder, X)
 
 
 def _with_levels(data: Dataset, name: Hashable, spelling: dict[Any, Any]) -> Dataset:

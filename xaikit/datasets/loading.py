@@ -13,6 +13,7 @@ from xaikit.datasets.dataset import Dataset, Seed, content_hash
 from xaikit.datasets.download import copy_variable
 from xaikit.datasets.features import with_schema
 from xaikit.datasets.fitting import FAMILIES, fit_model
+from xaikit.datasets.misspelt import refusing_misspelt_levels
 from xaikit.datasets.named import FETCHED, INCLUDED
 from xaikit.datasets.own import checked, from_table
 from xaikit.files import PathLike, existing_file, sha256
@@ -86,11 +87,11 @@ def prepare(
     data = matching.with_columns_of(_load(dataset, target, changes, None, read_options or {}), fitted)
     if changes:
         data = with_schema(data, changes, settled=True)
-    for match in (levels.with_levels_of, levels.with_dtypes_of, matching.with_labels_of):
-        data = match(data, fitted)
+    data = levels.with_levels_of(data, fitted, from_file=not isinstance(dataset, pd.DataFrame))
+    data = matching.with_labels_of(levels.with_dtypes_of(data, fitted), fitted)
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
     train, test = checked(data.noting(note)).split(test_size, seed, stratify)
-    with levels.refusing_misspelt_levels(fitted):
+    with refusing_misspelt_levels(fitted):
         model = matching.model_for(fitted, train, threshold)
         model.classify(model.encoded_reference[model.sampled[:2000]])
     return Prepared(model, train, test)
