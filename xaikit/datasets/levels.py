@@ -107,7 +107,8 @@ def _other_decimals(old: Any, new: Any) -> bool:
 
 def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool, from_file: bool) -> Any:
     """The level that a missing cell stands for, such as the "" or "?" that it was filled with before fitting."""
-    absent = [level for level in reader.levels if isinstance(level, str) and level not in [*present, *reader.fills]]
+    taken = {*present, *reader.fills}
+    absent = [level for level in reader.levels if isinstance(level, str) and level not in taken]
     words = [level for level in absent if key(level).lower() in {"", *MISSING_WORDS}]
     # Among words a file keeps "None" apart from an empty cell, so that may just be a level that this table lacks.
     lost = [word for word in words if not text or key(word).lower() in ("", "nan")]
