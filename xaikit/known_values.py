@@ -57,7 +57,7 @@ class _Tracer:
             _note(self.fills, sources, [[fill] for fill in step.statistics_])
             kept = [source for source, fill in zip(sources, step.statistics_, strict=True) if not pd.isna(fill)]
             return kept + [None] * (len(step.indicator_.features_) if step.add_indicator else 0)
-        if is_instance(step, "sklearn.preprocessing", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
+        if is_encoder(step):
             _note(self.encoded, sources, step.categories_)
         elif native := [i for k in _native_categories(step) if (i := sources[k]) is not None]:
             _note(self.native, list(native), [self.reference.iloc[:, i].unique() for i in native])
@@ -75,6 +75,10 @@ class _Tracer:
                 own = inputs.loc[selected] if any(isinstance(key, str) for key in keys) else inputs.iloc[selected]
                 outputs += self.follow(part, np.ravel(own).tolist()) or [None] * width
         return outputs
+
+
+def is_encoder(step: Any) -> bool:
+    return is_instance(step, "sklearn.preprocessing", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 
 
 def _note(found: dict[int, list[Any]], sources: Sources, values: Any) -> None:

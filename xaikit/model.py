@@ -133,7 +133,7 @@ class Model:
         reference = Reference(self.encoding, self.encoded_reference, self.reference_range, self.from_array)
         return read_structure(self.estimator, self.predictor, reference, self.threshold)
 
-    @property
+    @cached_property
     def _of_trees(self) -> bool:
         from xaikit.structure import may_be_trees
 
@@ -146,7 +146,7 @@ class Model:
         other = copy(self)  # shares the reference rows, which are read-only
         other.schema, other.encoding = schema, self.encoding.with_constraints(schema)
         if not self.notices_refit:  # a network or a function may have changed since these were read from it
-            for name in ("structure", "reference_classes"):
+            for name in ("structure", "_of_trees", "reference_classes"):
                 vars(other).pop(name, None)
         return other
 

@@ -193,6 +193,11 @@ def test_skops_functions_must_be_trusted_by_name(tmp_path):
     assert xk.load_estimator(tmp_path / "m.skops", trusted=["builtins.abs"]).func is abs
 
 
+def assert_predicts_alike(prepared, fitted, X):
+    model, _, test = prepared
+    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+
+
 def one_hot_model(*columns):
     encode = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), list(columns)), remainder="passthrough")
     return make_pipeline(encode, LogisticRegression())
@@ -219,8 +224,7 @@ def test_categories_reach_the_model_as_it_was_fitted_on_them(table, prepare, kin
     X = pd.DataFrame({"former": former, "job": " " + table.job, "zone": zone}).astype("category")
     y = ((table.job == "cook") | (zone == 30) & (former == "nurse")).astype(int)
     fitted = WRAPPERS[wrapper](TAKE_CATEGORIES[kind]()).fit(X, y)
-    model, _, test = prepare(fitted, data=X.assign(y=y))
-    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
 
 
 def test_xgboost_gets_levels_beyond_ascii_only_as_the_list_that_it_knows(table, prepare):
@@ -275,16 +279,14 @@ def test_text_levels_that_a_file_shows_as_numbers_or_missing(table, prepare, kin
     X = table[["age"]].assign(code=pd.Categorical(np.resize(levels, len(table))))
     fitted = READ_TEXT[kind]().fit(X, (X.code == levels[0]).astype(int))
     X = X[X.code != "3+"].reset_index(drop=True)
-    model, _, test = prepare(fitted, data=X.assign(y=(X.code == levels[0]).astype(int)))
-    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=(X.code == levels[0]).astype(int))), fitted, X)
 
 
 @pytest.mark.parametrize("kind", TAKE_CATEGORIES)
 def test_number_levels_that_a_file_pads_with_zeros(table, prepare, kind):
     X = table[["age"]].assign(code=pd.Categorical(np.resize([1, 2, 10], len(table))))
     fitted = READ_TEXT[kind]().fit(X, y := (X.code == 2).astype(int))
-    model, _, test = prepare(fitted, data=X.assign(code=X.code.map("{:02}".format), y=y))
-    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
+    assert_predicts_alike(prepare(fitted, data=X.assign(code=X.code.map("{:02}".format), y=y)), fitted, X)
 
 
 @pytest.mark.parametrize(
@@ -309,11 +311,6 @@ def test_labels_from_one_for_a_model_that_counts_from_zero(table, prepare):
 
 def capped(X):
     return X.assign(code=X.code.map({0: "0", 1: "1", 2: "2+", 3: "2+"}))
-
-
-def assert_predicts_alike(prepared, fitted, X):
-    model, _, test = prepared
-    np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
 
 
 def test_numbers_stay_numbers_for_a_step_that_makes_the_levels(table, prepare):

@@ -168,7 +168,8 @@ class _Pairs:
     """The queries that have an answer and those answers, encoded."""
 
     def __init__(self, model: Model, X: Any, answers: Answers) -> None:
-        self.model, self.answers = (model := _taking(model, answers)), answers
+        model = _taking(model, answers)
+        self.model, self.answers = model, answers
         self.labels, queries, predicted = model.rows(X)
         Z, self.found = _aligned(model, self.labels, answers)
         self.X, self.Z, self.before = queries[self.found], Z[self.found], predicted[self.found]

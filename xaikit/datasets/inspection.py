@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from xaikit.checks import clean, listing
+from xaikit.known_values import is_encoder
 from xaikit.predictors import is_instance
 
 
@@ -43,6 +44,8 @@ def vocabularies(estimator: Any) -> Iterator[tuple[str | None, list[Any]]]:
 
 def booster_levels(estimator: Any, X: pd.DataFrame) -> dict[Hashable, list[Any]]:
     """The columns that a booster in `estimator` takes only as the category dtype, which no text file keeps."""
+    if not any(contains(estimator, library, "Booster") for library in ("xgboost", "lightgbm")):
+        return {}
     if found := _booster_levels(estimator, X):
         return found
     rest, passed, kept = past_functions(estimator, X)
@@ -109,13 +112,11 @@ def missing_marks(estimator: Any) -> list[str]:
 
 
 def encoders(estimator: Any) -> list[Any]:
-    kinds = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
-    found = (part for part in _parts(estimator) if is_instance(part, "sklearn.preprocessing", *kinds))
-    return list({id(part): part for part in found if hasattr(part, "categories_")}.values())
+    return list({id(p): p for p in _parts(estimator) if is_encoder(p) and hasattr(p, "categories_")}.values())
 
 
-def has_pipeline(estimator: Any) -> bool:
-    return any(is_instance(part, "sklearn.pipeline", "Pipeline") for part in _parts(estimator))
+def contains(estimator: Any, module: str, name: str) -> bool:
+    return any(is_instance(part, module, name) for part in _parts(estimator))
 
 
 def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:
@@ -132,10 +133,6 @@ def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:
                         "It confuses levels with letters beyond ASCII unless the lists are the same. Use a table "
                         "with exactly the fitted levels, or fit the model on levels in ASCII."
                     )
-
-
-def has_xgboost(estimator: Any) -> bool:
-    return any(is_instance(part, "xgboost", "Booster") for part in _parts(estimator))
 
 
 def _parts(thing: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:

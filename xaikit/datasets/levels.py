@@ -15,8 +15,8 @@ from xaikit.checks import clean, listing, plain
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.inspection import (
     booster_levels,
+    contains,
     encoders,
-    has_pipeline,
     key,
     missing_marks,
     past_functions,
@@ -43,7 +43,7 @@ def with_levels_of(data: Dataset, estimator: Any, from_file: bool) -> Dataset:
     rest, passed, kept = past_functions(estimator, data.X)
     traced = {name: known for name, known in known_values(rest, passed, from_array=False).items() if name in kept}
     native = booster_levels(estimator, data.X)
-    marks, piped = missing_marks(estimator), has_pipeline(estimator)
+    marks, piped = missing_marks(estimator), contains(estimator, "sklearn.pipeline", "Pipeline")
     learned = all(isinstance(encoder.categories, str) for encoder in encoders(estimator))
     for name in [feature.name for feature in data.schema if not feature.columns]:
         known, text = traced.get(name), _is_text(data, name)

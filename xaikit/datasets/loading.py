@@ -91,9 +91,10 @@ def prepare(
     data = matching.with_labels_of(levels.with_dtypes_of(data, fitted), fitted)
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
     train, test = checked(data.noting(note)).split(test_size, seed, stratify)
-    with refusing_misspelt_levels(fitted):
+    with refusing_misspelt_levels(fitted) as has_encoders:
         model = matching.model_for(fitted, train, threshold)
-        model.classify(model.encoded_reference[model.sampled[:2000]])
+        if has_encoders:
+            model.classify(model.encoded_reference[model.sampled[:2000]])
     return Prepared(model, train, test)
 
 

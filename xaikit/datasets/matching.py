@@ -8,7 +8,7 @@ import numpy as np
 from xaikit.checks import clean, listing, plain, unknown
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import every_column, with_features
-from xaikit.datasets.inspection import fitted_columns, has_xgboost, key
+from xaikit.datasets.inspection import contains, fitted_columns, key
 from xaikit.model import Model
 from xaikit.schema import Schema
 from xaikit.storage.schemas import by_text
@@ -74,7 +74,7 @@ def with_labels_of(data: Dataset, estimator: Any) -> Dataset:
         found = [label if label in classes else keyed.get(key(label).casefold()) for label in spelled]
         if None not in found and len(set(found)) == len(found):
             data = _relabelled(data, tuple(classes[classes.index(label)] for label in found), data.class_names)
-            if counted and 0 not in found and has_xgboost(estimator):
+            if counted and 0 not in found and contains(estimator, "xgboost", "Booster"):
                 raise ValueError(
                     f"The model predicts {listing(classes)}, and the target {data.y.name!r} holds only "
                     f"{listing(spelled)}, which may count from 0 or from 1. Use a table with rows of every class."

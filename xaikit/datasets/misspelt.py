@@ -13,15 +13,15 @@ from xaikit.tables.columns import MISSING_WORDS
 
 
 @contextmanager
-def refusing_misspelt_levels(estimator: Any) -> Iterator[None]:
-    """Fails if, within the block, an encoder gets one of its levels only in another spelling."""
+def refusing_misspelt_levels(estimator: Any) -> Iterator[bool]:
+    """Fails if an encoder gets one of its levels only in another spelling. Yields whether any is watched."""
     watched: list[tuple[Any, list[set[Any]]]] = [
         (encoder, [set() for _ in encoder.categories_]) for encoder in encoders(estimator)
     ]
     for encoder, seen in watched:
         encoder.transform = partial(_noting_transform, encoder, seen)
     try:
-        yield
+        yield bool(watched)
     finally:  # the encoder's own error for such a level names no cause
         for encoder, _ in watched:
             del encoder.transform
