@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import boolean, njit
 from numba.core import event
+from numba.extending import intrinsic
 
 from xaikit.batch import watched
 
@@ -43,6 +44,14 @@ def entry_point(function: Function) -> Function:
     sources = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
     function.__qualname__ += "_" + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     return compiled(function)
+
+
+def _lowest_bit(typing_context: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, _, given: builder.cttz(given[0], context.get_constant(boolean, False))
+
+
+# The position of the lowest bit that is set in an integer, in one instruction.
+lowest_bit = cast(Callable[[int], int], intrinsic(_lowest_bit))
 
 
 class _Announcer(event.Listener):

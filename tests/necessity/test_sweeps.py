@@ -131,6 +131,15 @@ def test_a_huge_marker_of_no_data_leaves_the_table_readable():
     assert_same_as_black_box(xk.Model(forest, X), X[1:12], budget=1)
 
 
+@pytest.mark.parametrize("count", [63, 64, 65, 129])
+def test_rows_that_fill_their_packs_and_spill_over(count):
+    rng = np.random.default_rng(count)
+    X = pd.DataFrame(rng.integers(9, size=(200, 4)).astype(float), columns=list("abcd")).drop_duplicates()
+    X = X.mask(rng.random(X.shape) < [0.2, 0, 0, 0]).assign(purpose=rng.choice(list("uvwxyz"), len(X)))
+    model = xk.Model(pipeline("forest").fit(X, rng.integers(3, size=len(X))), X)
+    assert_same_as_black_box(model, X[:count], budget=1)
+
+
 def test_deep_trees_in_blocks_and_processes(monkeypatch):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])

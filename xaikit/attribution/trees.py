@@ -1,10 +1,9 @@
 """Interventional TreeSHAP (Lundberg et al., 2020), with 64 background rows going down a tree together as bits."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaikit.arrays import FloatArray, IntArray
-from xaikit.compiled import inner_loop
+from xaikit.compiled import inner_loop, lowest_bit
 from xaikit.structure import Structure, Trees
 from xaikit.structure.walk import goes_left
 
@@ -74,7 +73,7 @@ def _parting(trees: Trees, node: int, B: FloatArray, members: int, to_left: bool
     """The members that don't go the row's way. `sides` remembers which have gone right and left here."""
     unknown = members & ~(sides[0] | sides[1])
     while unknown:
-        member: int = trailing_zeros(unknown)  # type: ignore[call-arg]
+        member = lowest_bit(unknown)
         sides[1 * goes_left(trees, node, B[member, trees.feature[node]])] |= 1 << member
         unknown &= unknown - 1
     return int(members & sides[1 - to_left])
