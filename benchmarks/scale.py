@@ -47,14 +47,14 @@ def python(code: str) -> None:
 
 def workers(quick: bool) -> Rows:
     """Long batches against 5,000 reference rows, on 1 and on 2 workers, which have been started. Medians of 3."""
-    X, y = table(320_000)
+    X, y = table(1_000_000)
     model = xk.Model(fitted(X, y), X[:5000])
     ordce, pertcf = xk.OrdCE(model, xk.interaction_matrix(model, "correlation")), xk.PertCF(model)
     for name, rows, call in [
         ("OrdCE", 600, lambda rows, n: ordce.explain_many(rows, n).to_frame()),
         ("PertCF", 3000, lambda rows, n: pertcf.explain_many(rows, n_jobs=n).to_frame()),
         ("SHAP", 40_000, lambda rows, n: xk.shap_attributions(model, rows, n_jobs=n).values),
-        ("Exact scores", 320_000, lambda rows, n: xk.necessity_sufficiency(model, rows, n_jobs=n).sufficiency),
+        ("Exact scores", 1_000_000, lambda rows, n: xk.necessity_sufficiency(model, rows, n_jobs=n).sufficiency),
         ("Sampled scores", 8000, lambda rows, n: xk.necessity_sufficiency(model, rows, None, 50, n_jobs=n).sufficiency),
         ("LIME", 20_000, lambda rows, n: xk.lime_attributions(model, rows, n_jobs=n).values),
     ]:

@@ -72,6 +72,13 @@ def test_threads_serve_a_model_that_cannot_be_pickled(counted):
             pd.testing.assert_frame_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("n_jobs", [2, -1, -2])
+def test_many_rows_get_their_classes_on_threads(n_jobs):
+    model, train, _ = xk.prepare("breast_cancer", "random_forest")
+    X = train.X.sample(40_000, replace=True, random_state=0)
+    assert np.array_equal(model.rows(X, n_jobs=n_jobs)[2], model.classify(model.encoding.encode(X)))
+
+
 @pytest.mark.slow
 def test_answers_from_workers_share_the_callers_model():
     model, train, _ = xk.prepare("iris", "logistic")

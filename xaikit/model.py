@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, by_blocks, sample_of, sorted_present
+from xaikit.arrays import FloatArray, IntArray, row_blocks, sample_of, sorted_present
+from xaikit.batch import on_threads
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import known_values
@@ -167,7 +168,7 @@ class Model:
         Z = self.encoding.encode(X)
         return self._naming_missing(lambda: self.probabilities(Z), Z, X.index)
 
-    def rows(self, X: Any, *, quick: bool = False) -> tuple[pd.Index, FloatArray, IntArray]:
+    def rows(self, X: Any, *, quick: bool = False, n_jobs: int | None = None) -> tuple[pd.Index, FloatArray, IntArray]:
         """The labels, encoded values and predicted class positions of the user's rows.
 
         `quick` takes the classes from the structure if that leaves no doubt. It is for methods that take less time than
@@ -179,7 +180,7 @@ class Model:
             )
         X = self.encoding.align(X)
         Z = self.encoding.encode(X)
-        return X.index, Z, self._naming_missing(partial(self._classes_of, Z, quick), Z, X.index)
+        return X.index, Z, self._naming_missing(partial(self._classes_of, Z, quick, n_jobs), Z, X.index)
 
     def position(self, label: Any) -> int:
         """The position of a class, given its label or its name."""
@@ -254,11 +255,11 @@ class Model:
         X = table.to_numpy() if self.from_array else table
         return Model(self.estimator, X, schema, self.class_names, self.threshold, self.outcome)
 
-    def _classes_of(self, Z: FloatArray, quick: bool = False) -> IntArray:
+    def _classes_of(self, Z: FloatArray, quick: bool = False, n_jobs: int | None = None) -> IntArray:
         """`classify`, by way of the structure if `quick` or if that saves time."""
         if not quick and not (Z.size >= _MANY_CELLS and self._of_trees):
             return self.classify(Z)
-        classes = by_blocks(self._clear_classes, Z)
+        classes = np.concatenate(on_threads(lambda rows: self._clear_classes(Z[rows]), row_blocks(Z.shape), n_jobs))
         doubtful = np.flatnonzero(classes < 0)  # may be most rows, if values are missing
         step = 1 + _CHUNK_CELLS // Z.shape[1]
         for rows in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):

@@ -75,11 +75,13 @@ class Attributions:
         return paragraph(self._heading()) + table(self.values, max_rows=10)
 
 
-def explained_rows(model: Model, X: Any, target: Any, quick: bool = False) -> tuple[pd.Index, FloatArray, IntArray]:
+def explained_rows(
+    model: Model, X: Any, target: Any, quick: bool = False, n_jobs: int | None = None
+) -> tuple[pd.Index, FloatArray, IntArray]:
     """The labels and encoded values of the rows, and the position of the class that each is explained for."""
     if not isinstance(model, Model):
         raise TypeError(f"Expected a Model, not a {type(model).__name__}. Wrap it: xk.Model(estimator, X_train).")
-    index, Z, predicted = model.rows(X, quick=quick)
+    index, Z, predicted = model.rows(X, quick=quick, n_jobs=n_jobs)
     if not len(Z):
         raise ValueError("There are no rows to explain.")
     return index, Z, predicted if target is None else np.full(len(Z), model.position(target))

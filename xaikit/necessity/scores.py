@@ -2,18 +2,19 @@
 
 from collections.abc import Hashable, Mapping
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, IntArray
 from xaikit.attribution.result import explained_rows
 from xaikit.batch import gather, map_rows
 from xaikit.checks import number, whole_number
 from xaikit.model import Model
 from xaikit.necessity.result import Scores, rows_of_class
-from xaikit.necessity.sets import CHUNK_CELLS, SCORES, read_sets, shared_sets
+from xaikit.necessity.sets import CHUNK_CELLS, SCORES, Sets, read_sets, shared_sets
 
 # Rows x features x classes that one pass of exact scores counts for.
 _TALLY_CELLS = 10_000_000
@@ -51,7 +52,7 @@ def necessity_sufficiency(
     seed, budget = whole_number("seed", seed, 0), whole_number("budget", budget)
     confidence = number("confidence", confidence, 0.5, 0.9999)
     draws = None if n_perturbations is None else whole_number("n_perturbations", n_perturbations)
-    index, rows, classes = explained_rows(model, X, None)
+    index, rows, classes = explained_rows(model, X, None, n_jobs=n_jobs)
     if sets is None:
         names = pd.Index(model.schema.names, name="feature", tupleize_cols=False)
         members = shared_sets(np.eye(len(names), dtype=bool), len(rows))
@@ -64,7 +65,6 @@ def necessity_sufficiency(
         places = places[np.append(kept, True)]
         index, rows, classes, members = index[kept], rows[kept], classes[kept], members.of_rows(kept)
 
-    rows.flags.writeable = False  # so that workers share one copy
     size, exact = len(model.encoded_reference), sets is None and draws is None
     if exact:
         swept = can_sweep(model, rows)
@@ -75,16 +75,25 @@ def necessity_sufficiency(
     # Workers take whole blocks if there are many or they are small, and otherwise split each one.
     outer, inner = (n_jobs, None) if len(rows) >= 8 * block or (sampled and block > 1) else (None, n_jobs)
 
-    def work(part: slice) -> FloatArray:
+    masks, chosen = members
+
+    def work(part: slice, own: FloatArray, predicted: IntArray, detail: np.ndarray) -> FloatArray:
+        """`detail` is what else is known per row: whether it can be swept, or else its sets."""
         if not draws:
-            return exact_scores(model, rows[part], classes[part], swept[part], inner)
-        queries = queries_by_content(rows[part], classes[part])
-        measure = partial(score_sets, model, donors, members.of_rows(part), queries=queries, draws=draws, n_jobs=inner)
+            return exact_scores(model, own, predicted, detail, inner)
+        queries = queries_by_content(own, predicted)
+        measure = partial(score_sets, model, donors, Sets(masks, detail), queries=queries, draws=draws, n_jobs=inner)
         return np.array([measure(score=score) for score in SCORES])
 
-    def join(parts: list[FloatArray]) -> Scores:
-        necessity, sufficiency = np.concatenate(parts, axis=1)
-        done = slice(len(necessity))
+    scores = np.empty((len(SCORES), len(rows), len(names)))
+
+    def store(start: int, part: FloatArray) -> int:
+        scores[:, start : start + block] = part
+        return part.shape[1]
+
+    def join(counts: list[int]) -> Scores:
+        done = slice(sum(counts))
+        necessity, sufficiency = scores[:, done]
         return Scores(
             necessity=pd.DataFrame(necessity, index=index[done], columns=names, copy=False),
             sufficiency=pd.DataFrame(sufficiency, index=index[done], columns=names, copy=False),
@@ -100,7 +109,9 @@ def necessity_sufficiency(
             given=given.iloc[: places[len(necessity)]],
         )
 
-    return gather(map_rows(work, len(rows), block, n_jobs=outer, description="scores"), join)
+    per_row = rows, classes, chosen if draws else swept
+    parts = map_rows(work, len(rows), block, *per_row, n_jobs=outer, description="scores")
+    return gather(map(store, count(0, block), parts), join)
 
 
 def _block_rows(model: Model, n_sets: int, draws: int | None) -> int:
