@@ -63,7 +63,7 @@ def _linear_runs(
     classes: IntArray,
     tolerance: float,
 ) -> IntArray:
-    """Along a number the scores are straight lines, so each class leads on one interval, whose end we bisect for."""
+    """Along a number the scores are straight lines, so each class leads on one interval, whose end we confirm by bisection."""
     found: Found = [(0, 0, 0, 0) for _ in range(0)]
     scores, total = np.empty(len(bias)), np.empty(len(bias))
     (code, offsets, ordered), (slopes, unordered, shifts, least, most) = axes, effects
@@ -76,6 +76,18 @@ def _linear_runs(
             size += abs(effect)
         # Rounding grows with the terms of the sum, which an outlier makes large.
         return leader(scores, tolerance * max(1.0, size / 100))
+
+    def last_in_the_lead(i: int, j: int, k: int, start: int) -> int:
+        """The last place before another class's line crosses that of `k`. Rounding may shift it."""
+        crossing, count = np.inf, ordered[j] - start
+        for c in range(len(scores)):
+            if slopes[j, c] > slopes[j, k]:
+                lead = total[k] - own[k, i, j] - (total[c] - own[c, i, j])
+                crossing = min(crossing, lead / (slopes[j, c] - slopes[j, k]))
+        while count > 1 and crossing < np.inf:
+            start += count // 2 * (code[np.uint64(start + count // 2)] < crossing)
+            count -= count // 2
+        return int(start + count - 1)
 
     for i in range(own.shape[1]):
         total[:], size = bias, 0.0
@@ -91,13 +103,13 @@ def _linear_runs(
             while start < offsets[j + 1]:
                 label, stop = label_at(i, j, start, size), start + 1
                 beyond = ordered[j] if label != UNSETTLED else stop
-                probe = beyond - 1
+                probe = guess = max(stop, last_in_the_lead(i, j, label, start)) if stop < beyond else stop
                 while stop < beyond:
                     if label_at(i, j, probe, size) == label:
                         stop = probe + 1
                     else:
                         beyond = probe
-                    probe = (stop + beyond) // 2
+                    probe = stop if probe == guess else (stop + beyond) // 2
                 if label != classes[i]:
                     found.append((i, start, stop, label))
                 start = stop
