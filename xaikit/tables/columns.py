@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.checks import clean, listing
-from xaikit.tables.rows import option
+from xaikit.tables.rows import CELL_BREAK, option
 
 # Missing in a column of numbers. Among words they stay words: NA is Namibia, and None is a level.
 MISSING_WORDS = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "."})
@@ -31,6 +31,7 @@ _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_UNIT = re.compile(r"[-(]?[$€£¥] ?-?[\d., ]+\)?|-?[\d., ]+[%$€£¥]")
 _ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _UNCLEAN = re.compile(r"[^!-~]")  # without such a character, cleaning changes nothing
+_PLAIN_INTEGERS = re.compile(rf"(?:(?:0|-?[1-9][0-9]{{0,14}}+)(?:{CELL_BREAK}(?!\Z)|\Z))++")  # a whole column of them
 _CODE = re.compile(r"0\d+|[+-]?\d{16,}")
 
 
@@ -44,8 +45,8 @@ class _Column:
     lines: np.ndarray
 
     @classmethod
-    def of(cls, name: str, cells: np.ndarray, lines: np.ndarray) -> "_Column":
-        codes, distinct = pd.factorize(cells)
+    def of(cls, name: str, cells: list[str], lines: np.ndarray) -> "_Column":
+        codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)))
         if _UNCLEAN.search("".join(distinct)):
             merged, distinct = pd.factorize(np.array([clean(cell) for cell in distinct], dtype=object))
             codes = merged[codes]
@@ -75,13 +76,16 @@ class ColumnReader:
     text: Collection[str]
     notes: list[str]
 
-    def read(self, names: Sequence[str], cells: Sequence[np.ndarray], lines: np.ndarray) -> pd.DataFrame:
+    def read(self, names: Sequence[str], columns: Sequence[str], lines: np.ndarray) -> pd.DataFrame:
         marks: set[str] = set()
         typed: dict[str, Any] = {}
         undecided = []
-        for name, stored in zip(names, cells, strict=True):
-            raw = stored.astype(object)
-            if (floats := self._plain_floats(raw)) is not None:
+        for name, text in zip(names, columns, strict=True):
+            if not self.missing and _PLAIN_INTEGERS.fullmatch(text):
+                typed[name] = np.fromstring(text, np.int64, sep=CELL_BREAK)
+                continue
+            raw = text.split(CELL_BREAK)
+            if "_" not in text and (floats := self._plain_floats(raw)) is not None:
                 typed[name] = floats
                 marks.add(".")
                 continue
@@ -107,20 +111,18 @@ class ColumnReader:
             self.notes.append("Numbers such as 1,5 were read with a decimal comma.")
         return pd.DataFrame({name: typed[name] for name in names}, copy=False)
 
-    def _plain_floats(self, cells: np.ndarray) -> np.ndarray | None:
+    def _plain_floats(self, cells: list[str]) -> np.ndarray | None:
         """Measurements seldom repeat, so a column of nothing but ordinary decimals is converted in one call."""
-        first = cells[:100].tolist()
-        if self.decimal == "," or not any(is_number(cell, ".") and not is_number(cell, ",") for cell in first):
+        if self.decimal == "," or not any(is_number(cell, ".") and not is_number(cell, ",") for cell in cells[:100]):
             return None
-        filled, texts = cells != "", cells.tolist()
-        if "_" in "".join(texts) or (self.missing and not set(self.missing).isdisjoint(texts)):
+        if self.missing and not set(self.missing).isdisjoint(cells):
             return None
-        values = np.full(len(cells), np.nan)
+        gaps = cells.count("")
         try:
-            values[filled] = cells[filled].astype(float)
+            values = np.array([cell or "nan" for cell in cells] if gaps else cells, dtype=float)
         except ValueError:
             return None
-        return values if (np.abs(values[filled]) < 2**53).all() else None
+        return values if np.count_nonzero(np.abs(values) < 2**53) == len(cells) - gaps else None
 
     def _present(self, column: _Column) -> list[str]:
         return [cell for cell in column.cells if cell and cell not in self.missing]

@@ -3,24 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
 from xaikit.checks import clean, listing
 from xaikit.tables.columns import MISSING_WORDS, is_any_number
 from xaikit.tables.limits import check_size
-from xaikit.tables.rows import Row, option
+from xaikit.tables.rows import CELL_BREAK, Row, option
 
 UNNAMED = "Unnamed: 0"  # what pandas calls a first column without a name
 _HEAD_ROWS = 100
-_BLOCK_CELLS = 5000  # few enough to be gone before Python's collector looks at them
+_BLOCK_ROWS = 100  # few enough to be gone before Python's collector looks at them
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
-def grid(rows: Iterator[Row], header_first: bool, notes: list[str]) -> tuple[list[str], list[np.ndarray], np.ndarray]:
-    """The names, the cells of each named column, and the line of each row."""
-    rows = (row for row in rows if any(map(str.strip, row[1])))
+def grid(rows: Iterator[Row], header_first: bool, notes: list[str]) -> tuple[list[str], list[str], np.ndarray]:
+    """The names, the cells of each named column as one text, and the line of each row."""
+    rows = (row for row in rows if row[1] and (row[1][0].strip() or any(map(str.strip, row[1]))))
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
         raise ValueError("The table is empty: it has no header and no rows.")
@@ -34,26 +34,33 @@ def grid(rows: Iterator[Row], header_first: bool, notes: list[str]) -> tuple[lis
     if _starts_with_units(below):
         notes.append(f"Line {below.pop(0)[0]} was skipped as a row of units, since it has no numbers.")
 
-    blocks, lines = [], []
-    body = chain(below, rows)
-    while block := list(islice(body, 1 + _BLOCK_CELLS // len(names))):
-        lines += [number for number, _ in block]
-        check_size(len(lines), len(names))
-        # NumPy's strings take a quarter of the memory of Python's.
-        blocks.append(np.array([_fitted(row, len(names), line) for row in block], dtype=np.dtypes.StringDType()))
-    if not blocks:
-        raise ValueError("The table is empty: it has a header but no rows.")
-    cells = np.concatenate(blocks)
-    if _ends_in_total(cells):
+    columns, lines = _columns(chain(below, rows), len(names), line)
+    if len(lines) > 1 and _ends_in_total(columns):
         notes.append(f"Line {lines.pop()} was skipped as a row of totals.")
-        cells = cells[:-1]
+        columns = [column.rpartition(CELL_BREAK)[0] for column in columns]
 
     for j in (j for j, name in enumerate(names) if not name):
-        filled = np.strings.strip(cells[:, j]) != ""
-        if filled.any() and j > 0:
-            raise ValueError(_no_name(j, lines[filled.argmax()], line))
-        names[j] = UNNAMED if filled.any() else ""
-    return [name for name in names if name], [cells[:, j] for j, name in enumerate(names) if name], np.array(lines)
+        filled = re.search(r"[^\s\0]", columns[j])
+        if filled and j > 0:
+            raise ValueError(_no_name(j, lines[columns[j].count(CELL_BREAK, 0, filled.start())], line))
+        names[j] = UNNAMED if filled else ""
+    return list(filter(None, names)), list(compress(columns, names)), np.array(lines)
+
+
+def _columns(body: Iterator[Row], width: int, header_line: int) -> tuple[list[str], list[int]]:
+    """One text per column takes a tenth of the memory of one per cell."""
+    blocks: list[list[str]] = []
+    lines: list[int] = []
+    while block := list(islice(body, _BLOCK_ROWS)):
+        numbers, rows = zip(*block, strict=True)
+        lines += numbers
+        check_size(len(lines), width)
+        if set(map(len, rows)) != {width}:
+            rows = tuple(_fitted(row, width, header_line) for row in block)
+        blocks.append(list(map(CELL_BREAK.join, zip(*rows, strict=True))))
+    if not blocks:
+        raise ValueError("The table is empty: it has a header but no rows.")
+    return list(map(CELL_BREAK.join, zip(*blocks, strict=True))), lines
 
 
 def _find_header(head: list[Row]) -> int:
@@ -95,8 +102,6 @@ def _names(line: int, header: list[str], confirmed: bool) -> list[str]:
 
 def _fitted(row: Row, width: int, header_line: int) -> list[str]:
     line, cells = row
-    if len(cells) == width:
-        return cells
     if len(cells) < width or any(map(str.strip, cells[width:])):
         raise ValueError(
             f"Line {line}, which starts with {cells[0][:30]!r}, does not fit the header in line {header_line}: it has "
@@ -122,9 +127,9 @@ def _starts_with_units(rows: list[Row]) -> bool:
     return sum(sign == "-" or sign.lower() not in MISSING_WORDS for sign in signs) >= 2
 
 
-def _ends_in_total(cells: np.ndarray) -> bool:
+def _ends_in_total(columns: list[str]) -> bool:
     """Whether the last row starts with a word such as Total that no other row has there, and has no other words."""
-    filled = [(j, cell) for j, cell in enumerate(cells[-1].tolist()) if cell.strip()]
-    (j, first), rest = filled[0], [cell.strip() for _, cell in filled[1:]]
-    only_numbers = all(is_any_number(cell) for cell in rest)
-    return bool(len(cells) > 1 and _TOTAL.fullmatch(first.strip()) and only_numbers and first not in cells[:-1, j])
+    last = (column[column.rfind(CELL_BREAK) + 1 :] for column in columns)
+    (j, first), *rest = ((j, cell) for j, cell in enumerate(last) if cell.strip())
+    looks_so = _TOTAL.fullmatch(first.strip()) and all(is_any_number(cell) for _, cell in rest)
+    return bool(looks_so and columns[j].split(CELL_BREAK).count(first) == 1)

@@ -13,6 +13,8 @@ from xaikit.tables.limits import check_size
 
 Row = tuple[int, list[str]]  # the line or sheet row, counted from 1, and its cells
 
+CELL_BREAK = "\r"  # between the cells of a column that is held as one text. Line ends in a cell are read as \n
+
 _SNIFFED_LINES = 200
 _DECIMAL_COMMA = re.compile(r"(?:^|(?<=[;\t|]))[-+\d.\s]*\d,\d+(?:[eE][-+]?\d+)? *(?=[;\t|]|$)")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xaikit.checks import listing, one_of
-from xaikit.tables.rows import Row
+from xaikit.tables.rows import CELL_BREAK, Row
 
 
 def sheet_rows(path: Path, sheet: str | None, skip_rows: int, decimal: str, notes: list[str]) -> Iterator[Row]:
@@ -66,4 +66,4 @@ def _cell_text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         # A fourth decimal keeps 1.234 from being read as a thousand.
         return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(value)).replace(".", decimal)
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).replace("\r\n", "\n").replace(CELL_BREAK, "\n")

@@ -63,7 +63,7 @@ def _linear_runs(
     classes: IntArray,
     tolerance: float,
 ) -> IntArray:
-    """Along a number the scores are straight lines, so each class leads on one interval, whose end we confirm by bisection."""
+    """Along a number the scores are straight lines, so each class leads on one interval, whose end we bisect for."""
     found: Found = [(0, 0, 0, 0) for _ in range(0)]
     scores, total = np.empty(len(bias)), np.empty(len(bias))
     (code, offsets, ordered), (slopes, unordered, shifts, least, most) = axes, effects
