@@ -371,6 +371,40 @@ def test_levels_that_reach_an_encoder_in_another_spelling_are_refused(table, pre
     assert_predicts_alike(xk.prepare(X.assign(y=y), tmp_path / "model.joblib", target="y"), fitted, X)
 
 
+def looked_up(X, scores):
+    return X.assign(code=X.code.map(scores).fillna(0))
+
+
+def length_of(X):
+    return X.assign(code=X.code.str.len())
+
+
+@pytest.mark.parametrize(
+    ("fitted_on", "saved_as"), [([1, 2, 3], ["01", "02", "03"]), (["1", "2", "3"],) * 2, (["True", "False"],) * 2]
+)
+def test_a_function_that_would_miss_every_value_of_a_file_is_refused(table, prepare, tmp_path, fitted_on, saved_as):
+    X = table[["age"]].assign(code=np.resize(fitted_on, len(table)))
+    recode = FunctionTransformer(looked_up, kw_args={"scores": {code: k for k, code in enumerate(fitted_on)}})
+    fitted = make_pipeline(recode, LogisticRegression()).fit(X, y := X.code == fitted_on[0])
+    with pytest.raises(ValueError, match=r"ignores column 'code' as it was read.*pass a DataFrame"):
+        prepare(fitted, data=X.assign(code=np.resize(saved_as, len(X)), y=y))
+    assert_predicts_alike(xk.prepare(X.assign(y=y), tmp_path / "model.joblib", target="y"), fitted, X)
+
+
+def test_a_function_may_recode_numbers_and_a_model_may_ignore_a_column(table, prepare):
+    X = table[["age"]].assign(code=np.resize([1, 2, 3], len(table)), idle=np.resize([0, 1], len(table)))
+    recode = FunctionTransformer(looked_up, kw_args={"scores": {1: 5}})
+    fitted = make_pipeline(recode, RandomForestClassifier(3, max_features=None)).fit(X, y := X.code == 1)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
+def test_a_function_that_needs_text_names_the_cause(table, prepare):
+    X = table[["age"]].assign(code=np.resize(["1", "22"], len(table)))
+    fitted = make_pipeline(FunctionTransformer(length_of), LogisticRegression()).fit(X, y := X.code == "1")
+    with pytest.raises(ValueError, match=r"\.str accessor.*doesn't keep dtypes"):
+        prepare(fitted, data=X.assign(y=y))
+
+
 def as_category(X):
     return X.astype({"code": "category"})
 

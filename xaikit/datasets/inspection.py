@@ -119,6 +119,14 @@ def contains(estimator: Any, module: str, name: str) -> bool:
     return any(is_instance(part, module, name) for part in _parts(estimator))
 
 
+def has_own_step(estimator: Any) -> bool:
+    """Whether it runs a user's function, or a class from elsewhere than the libraries that we know."""
+    return any(
+        getattr(part, "func", None) or type(part).__module__.split(".")[0] not in ("sklearn", "xgboost", "lightgbm")
+        for part in _parts(estimator)
+    )
+
+
 def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:
     """XGBoost cuts its levels' bytes at counts of characters. Beyond ASCII, only the very same list then matches."""
     for part in _parts(estimator):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,11 @@ from xaikit.datasets.dataset import Dataset, Seed, content_hash
 from xaikit.datasets.download import copy_variable
 from xaikit.datasets.features import with_schema
 from xaikit.datasets.fitting import FAMILIES, fit_model
+from xaikit.datasets.inspection import has_own_step
 from xaikit.datasets.misspelt import refusing_misspelt_levels
 from xaikit.datasets.named import FETCHED, INCLUDED
 from xaikit.datasets.own import checked, from_table
+from xaikit.datasets.retyped import naming_lost_types, refuse_lost_types
 from xaikit.files import PathLike, existing_file, sha256
 from xaikit.model import Model
 from xaikit.storage.estimators import load_estimator
@@ -87,14 +90,18 @@ def prepare(
     data = matching.with_columns_of(_load(dataset, target, changes, None, read_options or {}), fitted)
     if changes:
         data = with_schema(data, changes, settled=True)
-    data = levels.with_levels_of(data, fitted, from_file=not isinstance(dataset, pd.DataFrame))
+    from_file = not isinstance(dataset, pd.DataFrame)
+    data = levels.with_levels_of(data, fitted, from_file)
     data = matching.with_labels_of(levels.with_dtypes_of(data, fitted), fitted)
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
     train, test = checked(data.noting(note)).split(test_size, seed, stratify)
-    with refusing_misspelt_levels(fitted) as has_encoders:
+    doubtful = from_file and has_own_step(fitted)
+    with naming_lost_types() if doubtful else nullcontext(), refusing_misspelt_levels(fitted) as has_encoders:
         model = matching.model_for(fitted, train, threshold)
         if has_encoders:
             model.classify(model.encoded_reference[model.sampled[:2000]])
+    if doubtful:
+        refuse_lost_types(model, train.X)
     return Prepared(model, train, test)
 
 
