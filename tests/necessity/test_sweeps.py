@@ -140,6 +140,17 @@ def test_rows_that_fill_their_packs_and_spill_over(count):
     assert_same_as_black_box(model, X[:count], budget=1)
 
 
+@pytest.mark.parametrize("seed", [0, 4])
+def test_huge_leaves_of_a_diverged_booster_drown_no_others(seed):
+    X = pd.DataFrame(np.random.default_rng(seed).normal(size=(80, 3)), columns=list("abc"))
+    booster = GradientBoostingClassifier(n_estimators=10, max_depth=1, learning_rate=1, random_state=0)
+    model = xk.Model(booster.fit(X, pd.qcut(X.a + X.b, 9, labels=False)), X)
+    assert np.abs(model.structure.form.value).max() > 1e15
+    native = xk.Model(booster.predict, X, class_names=booster.classes_)
+    found, expected = (xk.necessity_sufficiency(each, X[:20]) for each in (model, native))
+    assert found.necessity.equals(expected.necessity) and found.sufficiency.equals(expected.sufficiency)
+
+
 def test_deep_trees_in_blocks_and_processes(monkeypatch):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])

@@ -55,14 +55,16 @@ def packed(rows: FloatArray) -> FloatArray:
     return np.ascontiguousarray(packs.transpose(0, 2, 1))
 
 
+def new_stack(axes: Axes) -> IntArray:
+    """Room for what waits its turn, as `_push` writes it. Each push parts some rows or some values from the rest."""
+    return np.empty((PACK + np.diff(axes.offsets).max(), 5), np.int64)
+
+
 @inner_loop
 def find_detours(
     trees: Trees, axes: Axes, splits: Splits, packs: FloatArray, scores: FloatArray, detours: Detours, stack: IntArray
 ) -> bool:
-    """Fill `detours`, and add each row's own leaves to `scores`. False if the entries don't fit.
-
-    `stack` is room for what waits its turn. Each push parts some rows or some values from the rest.
-    """
+    """Fill `detours`, and add each row's own leaves to `scores`. False if the entries don't fit."""
     count = 0
     for t, root in enumerate(trees.roots):  # a tree stays in the cache while the packs take their turns
         for p in range(len(packs)):
@@ -102,7 +104,10 @@ def _branch_off(
     count: int,
     stack: IntArray,
 ) -> int:
-    """Enter the leaves below `node` that `rows` reach with other values of its feature. The new count, or -1."""
+    """Enter the leaves below `node` that `rows` reach with other values of its feature. The new count, or -1.
+
+    `on_own_path` are the rows that have so far gone the way of their own value, and so may end in their own leaf.
+    """
     entries, j = detours.entries, trees.feature[node]
     waiting = _push(stack, 0, node, rows, rows, axes.offsets[j], axes.offsets[j + 1])
     while waiting:
@@ -145,7 +150,7 @@ def _push(stack: IntArray, top: int, node: int, rows: int, on_own_path: int, sta
 def _lefts(trees: Trees, node: int, packs: FloatArray, p: int, rows: int) -> int:
     """Those `rows` of pack `p` that go left."""
     j, lefts, others = np.uint64(trees.feature[node]), 0, rows & (rows - 1)
-    if others & (others - 1) and trees.mask[node] < 0:  # from three numbers on, it is quicker to compare all at once
+    if others & (others - 1) and trees.mask[node] < 0:  # from three rows on, it is quicker to compare all at once
         threshold, missing_left = trees.threshold[node], trees.missing_left[node]
         for k in range(PACK):
             value = packs[p, j, np.uint64(k)]

@@ -109,6 +109,7 @@ def _linear_runs(
                         stop = probe + 1
                     else:
                         beyond = probe
+                    # The guess is nearly always right, which the place after it confirms.
                     probe = stop if probe == guess else (stop + beyond) // 2
                 if label != classes[i]:
                     found.append((i, start, stop, label))

@@ -1,6 +1,7 @@
 """The class of a row along each of its features, from a tree ensemble's splits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ import numpy as np
 from xaikit.arrays import FloatArray, IntArray
 from xaikit.compiled import compiled, inner_loop, lowest_bit
 from xaikit.necessity.runs import UNSETTLED, Runs
-from xaikit.necessity.sweeps.detours import PACK, Detours, Splits, find_detours, packed, splits_of
+from xaikit.necessity.sweeps.detours import PACK, Detours, Splits, find_detours, new_stack, packed, splits_of
 from xaikit.necessity.sweeps.shared import Axes, Found, as_array, leader
 from xaikit.structure import Structure, Trees
 
-# Rows x trees whose other leaves are held at once.
+# Rows x trees whose other leaves are held at once, rounded up to whole packs.
 _BLOCK_WALKS = 30_000
 
 
@@ -33,6 +34,8 @@ def tree_sweep(structure: Structure, trees: Trees, axes: Axes) -> Callable[[Floa
     starts[splits.cut] = True
     places = np.flatnonzero(starts)
     few = Axes(axes.code[places[:-1]], places.searchsorted(axes.offsets), places.searchsorted(axes.ordered))
+    # Rounding grows with the leaves that are added and taken away again, and a diverged booster has huge ones.
+    structure = replace(structure, tolerance=structure.tolerance * max(1.0, np.abs(trees.value).max() / 100))
     return partial(_sweep, structure, trees, few, splits._replace(cut=places.searchsorted(splits.cut)), places)
 
 
@@ -48,7 +51,7 @@ def _sweep(
     coded, n_trees = structure.coded(rows)[0], len(trees.roots)
     block, parts = PACK * (1 + _BLOCK_WALKS // (PACK * n_trees)), []
     entries = np.empty((16 * min(block, len(rows)) * n_trees, 6), np.int64)
-    stack = np.empty((PACK + np.diff(axes.offsets).max(), 5), np.int64)
+    stack = new_stack(axes)
     for start in range(0, len(rows), block):
         packs, own = packed(coded[start : start + block]), classes[start : start + block]
         while True:
