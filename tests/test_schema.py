@@ -39,6 +39,37 @@ def test_replace_and_require_leave_the_original_alone():
     assert xk.Schema.infer(X) == SCHEMA
 
 
+@pytest.mark.parametrize("drop_first", [False, True])
+@pytest.mark.parametrize("order", [1, -1])
+def test_dummies_of_a_column_whose_name_starts_another(drop_first, order):
+    random = np.random.default_rng(0)
+    levels = {"loan": ["car", "home", "study"], "loan_type": ["fixed", "float", "mixed"]}
+    raw = pd.DataFrame({name: random.choice(own, 90) for name, own in levels.items()})
+    schema = xk.Schema.infer(pd.get_dummies(raw.iloc[:, ::order], drop_first=drop_first))
+    expected = {tuple(f"{name}_{level}" for level in own[drop_first:]) for name, own in levels.items()}
+    assert {rule.features for rule in schema.rules} == expected
+    assert all(rule.text.endswith("<= 1" if drop_first else "== 1") for rule in schema.rules)
+
+
+def test_flags_beside_dummies_get_no_rule():
+    random = np.random.default_rng(0)
+    flags = pd.DataFrame(random.random((300, 30)) < 0.03).add_prefix("loan_late")
+    dummies = pd.get_dummies(pd.Series(random.choice(["car", "home_new", "home_old"], 300)), prefix="loan")
+    assert [rule.features for rule in xk.Schema.infer(dummies.join(flags)).rules] == [tuple(dummies)]
+
+
+def test_the_rule_of_thousands_of_dummies_can_be_saved(tmp_path):
+    schema = xk.Schema.infer(pd.get_dummies(pd.Series(range(3100)), prefix="zip"))
+    assert [len(rule.features) for rule in schema.rules] == [3100]
+    xk.save_schema(schema, tmp_path / "schema.yaml")
+    assert xk.load_schema(tmp_path / "schema.yaml") == schema
+
+
+def test_an_opening_sum_keeps_the_order_of_operations():
+    (rule,) = xk.Schema.infer(pd.DataFrame({"a": [1.5], "b": [2.5]})).require("`a` + `a` + `b` * 3 <= 1").rules
+    assert rule.inequalities == (((("a", 2), ("b", 3)), 1),)
+
+
 @pytest.mark.parametrize(("drop_first", "rule"), [(False, "`c_b` + `c_g` + `c_r` == 1"), (True, "`c_g` + `c_r` <= 1")])
 def test_dummies_get_a_rule_or_become_one_feature(drop_first, rule):
     dummies = pd.get_dummies(pd.DataFrame({"c": list("rgbr")}), drop_first=drop_first)

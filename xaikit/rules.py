@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +10,8 @@ from itertools import pairwise
 from xaikit.checks import unknown
 
 _CONSTANT = object()
+# A name in backticks, or a sum of them that opens the rule. That of many dummies would nest too deeply to parse.
+_QUOTED = re.compile(r"^`[^`]*`(?: \+ `[^`]*`)*(?= [+<>=])|`[^`]*`")
 _Terms = dict[Hashable, float]
 
 
@@ -28,11 +30,11 @@ class Rule:
 def parse_rule(text: str, names: Sequence[Hashable]) -> Rule:
     """Read a comparison such as "a + 2 * `b c` <= 10". Backticks quote a name, as in `DataFrame.query`."""
     by_text = {str(name): name for name in names}
-    quoted: dict[str, str] = {}
+    quoted: dict[str, list[str]] = {}
 
     def placeholder(match: re.Match[str]) -> str:
         key = f"_quoted_{len(quoted)}_"
-        quoted[key] = match[1]
+        quoted[key] = re.findall(r"`([^`]*)`", match[0])
         return f" {key} "
 
     def terms(node: ast.expr) -> _Terms:
@@ -40,10 +42,10 @@ def parse_rule(text: str, names: Sequence[Hashable]) -> Rule:
             case ast.Constant(value=int() | float() as value):
                 return {_CONSTANT: float(value)}
             case ast.Name(id=key):
-                name = quoted.get(key, key)
-                if name not in by_text:
-                    raise unknown("feature", name, by_text)
-                return {by_text[name]: 1.0}
+                summed = Counter(quoted.get(key, [key]))
+                if strays := [name for name in summed if name not in by_text]:
+                    raise unknown("feature", strays[0], by_text)
+                return {by_text[name]: float(count) for name, count in summed.items()}
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return _add({}, terms(operand), -1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(left=left, op=ast.Add() | ast.Sub() as sign, right=right):
@@ -57,7 +59,7 @@ def parse_rule(text: str, names: Sequence[Hashable]) -> Rule:
         raise ValueError(f"The rule {text!r} is not linear. Use features, numbers, +, - and multiples of a feature.")
 
     try:
-        comparison = ast.parse(re.sub(r"`([^`]*)`", placeholder, text).strip(), mode="eval").body
+        comparison = ast.parse(_QUOTED.sub(placeholder, text).strip(), mode="eval").body
     except SyntaxError:
         raise ValueError(f"Can't read the rule {text!r}. Put a name with spaces or signs in `backticks`.") from None
     if not isinstance(comparison, ast.Compare) or not all(

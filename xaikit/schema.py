@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from xaikit.checks import listing, one_of, plain, unknown
+from xaikit.dummies import dummy_rules
 from xaikit.rules import Rule, parse_rule
 
 Kind = Literal["continuous", "integer", "ordinal", "categorical"]
@@ -113,12 +113,15 @@ class Schema:
         ordinal, one_hot = ordinal or {}, one_hot or {}
         group_of = {column: name for name, columns in one_hot.items() for column in columns}
         for column in [*categorical, *ordinal, *group_of]:
-            one_of("column", column, X.columns)
+            if column not in X.columns:
+                raise unknown("column", column, X.columns)
 
         features: dict[Hashable, Feature] = {}
         for column, values in X.items():
             if column in group_of:
                 name = group_of[column]
+                if name in features and features[name].columns:
+                    continue
                 if name in X.columns and name not in group_of:
                     raise ValueError(f"The one-hot group {name!r} has the name of another column.")
                 dummies = tuple(one_hot[name])
@@ -129,7 +132,8 @@ class Schema:
             else:
                 features[column] = _infer_feature(values, column in categorical)
         schema = cls(tuple(features.values()))
-        return schema.require(*_dummy_rules(X, schema))
+        binary = [f.name for f in schema if f.levels == (False, True) or (f.kind == "integer" and f.bounds == (0, 1))]
+        return schema.require(*dummy_rules(X, binary))
 
     def replace(self, name: Hashable, /, **fields: Any) -> "Schema":
         """A schema in which feature `name` has other `kind`, `change`, `bounds` or `levels`."""
@@ -164,9 +168,13 @@ class Schema:
         return tuple(column for feature in self for column in feature.columns or (feature.name,))
 
     def position(self, name: Hashable) -> int:
-        if name not in self.names:
+        if not isinstance(name, Hashable) or name not in self._positions:
             raise unknown("feature", name, self.names)
-        return self.names.index(name)
+        return self._positions[name]
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {name: j for j, name in enumerate(self.names)}
 
     def __getitem__(self, name: Hashable) -> Feature:
         return self.features[self.position(name)]
@@ -248,23 +256,3 @@ def _infer_number(column: pd.Series) -> Feature:
     if any((np.floor(part) < part).any() for part in (values[:100], values)):
         return Feature(name, "continuous", change, (low, high))
     return Feature(name, "integer", change, (int(low), int(high)))
-
-
-def _dummy_rules(X: pd.DataFrame, schema: Schema) -> Iterator[str]:
-    """A rule for each set of 0/1 columns that share the start of their name and are never set together."""
-    groups = defaultdict(list)
-    for feature in schema:
-        name = feature.name
-        binary = feature.levels == (False, True) or (feature.kind == "integer" and feature.bounds == (0, 1))
-        if binary and isinstance(name, str) and "`" not in name:
-            for end, character in enumerate(name):
-                if character in "_=.:" and end:
-                    groups[name[:end]].append(name)
-    taken: set[str] = set()
-    for prefix in sorted(groups, key=len):
-        columns = groups[prefix]
-        if len(columns) > 1 and taken.isdisjoint(columns):
-            set_per_row = X[columns].astype(float).sum(axis=1)
-            if set_per_row.max() <= 1:
-                taken.update(columns)
-                yield " + ".join(f"`{column}`" for column in columns) + (" == 1" if set_per_row.min() else " <= 1")
