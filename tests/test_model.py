@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
@@ -252,3 +252,11 @@ def test_a_pipeline_that_refuses_mixtures_of_its_rows():
 def test_a_pair_with_a_cut_off_that_no_reference_row_passes():
     pair = (lambda X: np.zeros(len(X), dtype=int), lambda X: np.full(len(X), 0.7))
     assert xk.Model(pair, X).classes == (0, 1)
+
+
+def test_rows_that_an_encoder_widens_are_predicted_fewer_at_a_time(monkeypatch):
+    X, sizes = pd.DataFrame({"zip": np.resize(np.arange(500).astype(str), 9000)}), []
+    pipeline = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X, y := X.zip < "3")
+    monkeypatch.setattr("xaikit.model._CHUNK_CELLS", 300_000)
+    monkeypatch.setattr(pipeline[-1], "predict", lambda Z, own=pipeline[-1].predict: sizes.append(Z.shape[0]) or own(Z))
+    assert np.array_equal(xk.Model(pipeline, X).predict(X), y) and max(sizes) == 3000

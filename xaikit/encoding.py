@@ -16,6 +16,8 @@ from xaikit.arrays import FloatArray, float32_at_most, row_blocks
 from xaikit.checks import listing, plain
 from xaikit.schema import NONE_SET, Feature, Schema, is_plain_number
 
+_GROUP_CELLS = 4_000_000  # of dummies that are floats at one time
+
 
 class Known(NamedTuple):
     """What an estimator knows of a column that it reads as a category."""
@@ -176,7 +178,9 @@ class Encoding:
             return Z
         for j, feature in enumerate(self.schema):
             if feature.columns:
-                Z[:, j] = self._encode_group(feature, X)
+                dummies, step = X[list(feature.columns)], 1 + _GROUP_CELLS // len(feature.columns)
+                for start in range(0, len(X), step):
+                    Z[start : start + step, j] = self._encode_group(feature, dummies.iloc[start : start + step])
                 continue
             values = X[feature.name] if cells is None else cells[:, self.columns.get_loc(feature.name)]
             encode = _encode_numbers if feature.numeric else self._encode_levels
@@ -204,7 +208,7 @@ class Encoding:
         return pd.api.extensions.take(levels, codes, allow_fill=True)
 
     def _encode_group(self, feature: Feature, X: pd.DataFrame) -> FloatArray:
-        dummies = X[list(feature.columns)].to_numpy(dtype=float, na_value=np.nan)
+        dummies = X.to_numpy(dtype=float, na_value=np.nan)
         positions, absent = self._positions[feature.name], np.isnan(dummies).all(axis=1)
         count = dummies.sum(axis=1)
         valid = np.isin(dummies, (0, 1)).all(axis=1) & ((count == 1) | ((count == 0) & (NONE_SET in positions)))

@@ -300,8 +300,15 @@ class Model:
     def _tables(self, Z: FloatArray, size: int) -> Iterator[pd.DataFrame]:
         return (self.encoding.decode(Z[start : start + size]) for start in range(0, len(Z), size))
 
+    @cached_property
+    def _rows_per_call(self) -> int:
+        """Dummies, the table's own or an encoder's, make a row far wider than its features. They may be sparse."""
+        inputs = [getattr(part, "n_features_in_", 0) for part in learned_objects(self.estimator)]
+        widest = max(len(self.encoding.columns), *(count for count in [0, *inputs] if isinstance(count, int)))
+        return max(1, min(_CHUNK_CELLS // len(self.schema), max(2000, 5 * _CHUNK_CELLS // widest)))
+
     def _call(self, predict: Callable[[pd.DataFrame], Any], Z: FloatArray) -> np.ndarray:
-        parts = [np.atleast_1d(predict(X)) for X in self._tables(Z, max(1, _CHUNK_CELLS // Z.shape[1]))]
+        parts = [np.atleast_1d(predict(X)) for X in self._tables(Z, self._rows_per_call)]
         output = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if len(output) != len(Z):
             raise ValueError(f"The model must return one result per row, but gave {len(output)} for {len(Z)} rows.")
