@@ -190,6 +190,17 @@ def test_a_model_without_probabilities():
         pertcf.explain([0.1, 0.2], margin=0.1)
 
 
+@pytest.mark.parametrize("as_table", [False, True])
+def test_levels_without_a_similarity_are_like_only_themselves(as_table):
+    levels, pairs = ["a", "b", "c", "d", "e", np.nan], {("d", "b"): 0.25, ("b", "c"): 0.5, ("c", "c"): 1}
+    X, answers = (pd.DataFrame({"kind": np.ravel(side)}) for side in np.meshgrid(*[np.array(levels, object)] * 2))
+    X, answers = X.assign(x=1.0), answers.assign(x=1.0)
+    given = {"kind": pd.Series(pairs).unstack() if as_table else pairs}
+    found = xk.metrics.dissimilarity(xk.Model(lambda X: X.kind == "a", X), X, answers, None, given)
+    both = zip(X.kind.fillna("?"), answers.kind.fillna("?"), strict=True)
+    assert found.tolist() == [(1 - pairs.get((a, b), pairs.get((b, a), a == b))) / 2 for a, b in both]
+
+
 def test_similarities_steer_the_answer():
     X = pd.DataFrame({"kind": ["bike", "car", "van"]})
     model = xk.Model(lambda X: X["kind"] != "bike", X)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import FloatArray, IntArray, row_blocks
-from xaikit.checks import listing, number, unknown
+from xaikit.checks import listing
+from xaikit.counterfactual.pertcf.similarity import level_gaps
 from xaikit.model import Model
-from xaikit.schema import Feature
 
 Similarities = Mapping[Hashable, Mapping[tuple[Any, Any], float] | pd.DataFrame]
 _COPIED_CELLS = 25_000_000  # a larger reference table is not copied class by class, but gathered anew for each query
@@ -29,7 +29,7 @@ class Distance:
         self.encoding = encoding = model.encoding
         self.weights = _class_weights(model, weights)
         self.matrices = {
-            model.schema.position(name): _gap_matrix(model.schema[name], similarities)
+            model.schema.position(name): level_gaps(model.schema[name], similarities)
             for name, similarities in (similarity_matrices or {}).items()
         }
         self.least, self.greatest = model.reference_range
@@ -48,7 +48,7 @@ class Distance:
         if (missing := np.isnan(gaps)).any():
             gaps = np.where(missing, np.isnan(a) != np.isnan(b), gaps)
         for j, matrix in self.matrices.items():
-            gaps[..., j] = matrix[_level(a[..., j]), _level(b[..., j])]
+            gaps[..., j] = matrix.between(a[..., j], b[..., j])
         return gaps
 
     def __call__(self, a: FloatArray, b: FloatArray, target: Any) -> FloatArray:
@@ -94,10 +94,6 @@ def _gathered(model: Model, position: int) -> Iterator[FloatArray]:
     return (columns.take(members[block], axis=1).T for block in row_blocks((len(members), len(columns))))
 
 
-def _level(z: FloatArray) -> Any:
-    return np.where(np.isnan(z), -1, z).astype(np.intp)
-
-
 def _class_weights(model: Model, table: pd.DataFrame | None) -> FloatArray:
     shape = len(model.classes), len(model.schema)
     if table is None:
@@ -128,30 +124,3 @@ def _positions(what: str, wanted: Sequence[Any], labels: pd.Index) -> list[int]:
     if missing := [label for label in wanted if str(label) not in found]:
         raise ValueError(f"The weights lack the {what} {listing(missing)}. They have: {listing(labels)}.")
     return [found[str(label)] for label in wanted]
-
-
-def _gap_matrix(feature: Feature, similarities: Any) -> FloatArray:
-    """Levels x levels, with a last row and column for missing."""
-    if feature.numeric:
-        raise ValueError(f"A similarity matrix needs levels, but {feature.name!r} is {feature.kind}.")
-    if isinstance(similarities, pd.DataFrame):
-        similarities = similarities.stack().dropna().to_dict()
-    gaps = np.ones((len(feature.levels) + 1,) * 2)
-    np.fill_diagonal(gaps, 0)
-    given, places = np.eye(len(gaps), dtype=bool), {level: i for i, level in enumerate(feature.levels)}
-    for pair, similarity in similarities.items():
-        if not isinstance(pair, tuple) or len(pair) != 2:
-            raise ValueError(f"The similarities of {feature.name!r} need pairs of levels as keys, not {pair!r}.")
-        for level in pair:
-            if level not in places:
-                raise unknown(f"level of {feature.name!r}:", level, feature.levels)
-        i, k = (places[level] for level in pair)
-        gap = 1 - number(f"The similarity of {pair!r}", similarity, 0, 1)
-        if given[i, k] and not np.isclose(gaps[i, k], gap):
-            raise ValueError(
-                f"The similarity of {pair!r} in {feature.name!r} is both {1 - gaps[i, k]:g} and {similarity:g}. "
-                "Similarities are symmetric, and 1 between a level and itself."
-            )
-        gaps[i, k] = gaps[k, i] = gap
-        given[i, k] = given[k, i] = True
-    return gaps
