@@ -380,13 +380,14 @@ def length_of(X):
 
 
 @pytest.mark.parametrize(
-    ("fitted_on", "saved_as"), [([1, 2, 3], ["01", "02", "03"]), (["1", "2", "3"],) * 2, (["True", "False"],) * 2]
+    ("fitted_on", "saved_as"),
+    [([1, 2, 3], ["01", "02", "03"]), (list(map(str, range(150))),) * 2, (["True", "False"],) * 2],
 )
 def test_a_function_that_would_miss_every_value_of_a_file_is_refused(table, prepare, tmp_path, fitted_on, saved_as):
     X = table[["age"]].assign(code=np.resize(fitted_on, len(table)))
     recode = FunctionTransformer(looked_up, kw_args={"scores": {code: k for k, code in enumerate(fitted_on)}})
     fitted = make_pipeline(recode, LogisticRegression()).fit(X, y := X.code == fitted_on[0])
-    with pytest.raises(ValueError, match=r"ignores column 'code' as it was read.*pass a DataFrame"):
+    with pytest.raises(ValueError, match=r"ignores column 'code' as it was read.*DataFrame"):
         prepare(fitted, data=X.assign(code=np.resize(saved_as, len(X)), y=y))
     assert_predicts_alike(xk.prepare(X.assign(y=y), tmp_path / "model.joblib", target="y"), fitted, X)
 
@@ -398,10 +399,20 @@ def test_a_function_may_recode_numbers_and_a_model_may_ignore_a_column(table, pr
     assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
 
 
+def without_marks(X):
+    return X.replace(-1, np.nan)
+
+
+def test_a_column_that_an_imputer_makes_constant_is_no_misreading(table, prepare):
+    X = table[["age"]].assign(flag=np.resize([1, -1], len(table)))
+    fitted = make_pipeline(FunctionTransformer(without_marks), SimpleImputer(), LogisticRegression())
+    assert_predicts_alike(prepare(fitted.fit(X, y := X.age > 40), data=X.assign(y=y)), fitted, X)
+
+
 def test_a_function_that_needs_text_names_the_cause(table, prepare):
     X = table[["age"]].assign(code=np.resize(["1", "22"], len(table)))
     fitted = make_pipeline(FunctionTransformer(length_of), LogisticRegression()).fit(X, y := X.code == "1")
-    with pytest.raises(ValueError, match=r"\.str accessor.*doesn't keep dtypes"):
+    with pytest.raises(ValueError, match=r"\.str accessor.*keeps dtypes"):
         prepare(fitted, data=X.assign(y=y))
 
 
@@ -442,6 +453,16 @@ def test_a_booster_gets_its_categories_through_a_function_that_adds_a_column(tab
     fitted = make_pipeline(FunctionTransformer(with_decades), READ_TEXT[kind]())
     fitted.fit(X, y := (X.job == "cook").astype(int))
     assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("family", ["logistic", "hist_gradient_boosting"])
+def test_categories_whose_dummies_would_not_fit_get_one_column(table, family, monkeypatch):
+    monkeypatch.setattr("xaikit.datasets.fitting._MOST_DUMMY_CELLS", 100)
+    (model, _, test), (again, *_) = (xk.prepare(table, family, target="y") for _ in range(2))
+    assert model.estimator[-1].n_features_in_ == 3 and (model.predict(test.X) == test.y).mean() > 0.85
+    assert np.array_equal(model.predict_proba(test.X), again.predict_proba(test.X))
+    assert xk.OrdCE(model).explain(test.X.iloc[0]).status == "optimal"
 
 
 def test_levels_that_were_float32(table, prepare):

@@ -17,7 +17,14 @@ Seed = int | np.random.RandomState | None
 
 
 def content_hash(table: pd.DataFrame) -> str:
-    return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+    """Floats count by their bits, since writing them out takes a hundred times as long."""
+    digest = hashlib.sha256()
+    for name, column in table.items():
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+            digest.update(f"{name}\n".encode() + column.fillna(np.nan).to_numpy("<f8").tobytes())
+        else:
+            digest.update(column.to_csv(index=False, lineterminator="\n").encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,6 +13,7 @@ from xaikit.model import Model
 
 # Rarer levels share one column, which keeps the one-hot table of a column such as a postcode in memory.
 _MOST_DUMMIES = 100
+_MOST_DUMMY_CELLS = 50_000_000  # 400 MB, of which fitting makes several copies
 
 
 class Family(NamedTuple):
@@ -42,10 +43,10 @@ def fit_model(
 ) -> Model:
     """Fit a classifier of the family `name` on `train`, which also becomes the model's reference data.
 
-    `hyperparameters` go to the classifier, and `seed` is its random_state. Categories are one-hot encoded and
-    ordinals ranked. Missing numbers get the median if the family refuses them. Numbers are standardised for
-    "logistic", "naive_bayes" and "network", unless `standardize` says otherwise. Where none of this is needed, the
-    estimator is the bare classifier; otherwise it is a Pipeline.
+    `hyperparameters` go to the classifier, and `seed` is its random_state. Categories are one-hot encoded, or in a very
+    large table target encoded, and ordinals ranked. Missing numbers get the median if the family refuses them. Numbers
+    are standardised for "logistic", "naive_bayes" and "network", unless `standardize` says otherwise. Where none of
+    this is needed, the estimator is the bare classifier; otherwise it is a Pipeline.
     """
     from sklearn.pipeline import make_pipeline
 
@@ -110,13 +111,25 @@ def _preprocessing(train: Dataset, impute: bool, scale: bool) -> list[Any]:
         categories=[list(f.levels) for f in ordinals], handle_unknown="use_encoded_value", unknown_value=np.nan
     )
     most = _MOST_DUMMIES if any(len(f.levels) > _MOST_DUMMIES for f in categories) else None
-    dummies = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=most)
+    for_levels = [OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=most)]
+    if len(X) * sum(min(len(f.levels), _MOST_DUMMIES) for f in categories) > _MOST_DUMMY_CELLS:
+        for_levels = [_target_encoder(), *([StandardScaler()] if scale else [])]
     parts = [
         ("numbers", for_numbers(), [column for column in X if column not in encoded]),
         ("ordinals", [ranks, *for_numbers()], [f.name for f in ordinals]),
-        ("categories", [dummies], [f.name for f in categories]),
+        ("categories", for_levels, [f.name for f in categories]),
     ]
     return [_by_column(train, parts)]
+
+
+def _target_encoder() -> Any:
+    from sklearn.model_selection import StratifiedKFold
+    from sklearn.preprocessing import TargetEncoder
+
+    # Its folds are shuffled. Version 1.9 takes their seed in a splitter, which earlier ones refuse.
+    if TargetEncoder().get_params().get("random_state", "gone") is not None:
+        return TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0))
+    return TargetEncoder(random_state=0)
 
 
 def _by_column(train: Dataset, parts: list[tuple[str, list[Any], list[Any]]]) -> Any:

@@ -119,7 +119,7 @@ def contains(estimator: Any, module: str, name: str) -> bool:
     return any(is_instance(part, module, name) for part in _parts(estimator))
 
 
-def has_own_step(estimator: Any) -> bool:
+def runs_own_code(estimator: Any) -> bool:
     """Whether it runs a user's function, or a class from elsewhere than the libraries that we know."""
     return any(
         getattr(part, "func", None) or type(part).__module__.split(".")[0] not in ("sklearn", "xgboost", "lightgbm")

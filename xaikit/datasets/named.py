@@ -1,5 +1,6 @@
 """The named data sets, each with its schema and credit."""
 
+import hashlib
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.checks import listing
-from xaikit.datasets.dataset import Dataset, content_hash
+from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.download import cached_file, unavailable
 from xaikit.schema import Schema
 from xaikit.tables import read_table
@@ -57,7 +58,7 @@ def _dataset(
 ) -> Dataset:
     """A data set whose labels are the positions of `class_names`."""
     y = pd.Series(y, name=outcome).astype(np.int64)
-    sha256 = content_hash(pd.concat([X, y], axis=1))
+    sha256 = hashlib.sha256(pd.concat([X, y], axis=1).to_csv(index=False, lineterminator="\n").encode()).hexdigest()
     return Dataset(X, y, schema, name, source, sha256, tuple(range(len(class_names))), tuple(class_names), outcome)
 
 

@@ -1,8 +1,7 @@
 """A file doesn't say whether 7 was a number or a text, and a step of the user's own may work with only one of them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
@@ -14,9 +13,11 @@ from xaikit.checks import listing
 from xaikit.datasets.inspection import key
 from xaikit.model import Model
 
+Columns = dict[Hashable, pd.Series]
+
 _ROWS = 300
-_MOST_CODES = 100  # of those rows. A column with more values holds quantities
-_REMEDY = "A file doesn't keep dtypes, so pass a DataFrame with those that the model was fitted on."
+_UNSEEN = (-987_654, 987_654)
+_REMEDY = "Only a DataFrame or a Parquet file keeps dtypes, so pass one with those that the model was fitted on."
 
 
 @contextmanager
@@ -28,20 +29,24 @@ def naming_lost_types() -> Iterator[None]:
 
 
 def refuse_lost_types(model: Model, X: pd.DataFrame) -> None:
-    """Fails if the model ignores a column as it was read, but uses it when numbers are text or text is numbers."""
+    """Fails if the model takes all of a column for unknown, but uses it when numbers are text or text is numbers."""
     X = X.iloc[sample_of(len(X), _ROWS, 0)]
-    as_read = _predicted(model, X)
-    for name, column in X.items():
-        if (other := _other_reading(column)) is None or _reacts(model, X, name, as_read):
+    if (as_read := _predicted(model, X)) is None:
+        return
+    others = {name: other for name, column in X.items() if (other := _other_reading(column)) is not None}
+    for name, retyped in _read_otherwise(model, X, others, as_read):
+        # A column may also have no effect here because it hardly varies. Then a value from far away has one.
+        unseen = pd.Series(np.resize(_UNSEEN, len(X)), X.index)
+        trials = _shuffled(X[name]), unseen if is_numeric_dtype(X[name]) else unseen.astype(str)
+        if any(_differs(_predicted(model, X, {name: trial}), as_read) for trial in trials):
             continue
-        retyped = _with_column(X, name, other)
-        if _reacts(model, retyped, name, _predicted(model, retyped)):
-            read, wanted = (listing(cells.dropna().unique(), 3) for cells in (column, other))
+        if _differs(_predicted(model, X, {name: _shuffled(others[name])}), retyped):
+            read, wanted = (listing(cells.dropna().unique(), 3) for cells in (X[name], others[name]))
             raise ValueError(f"The model ignores column {name!r} as it was read, {read}, but uses {wanted}. {_REMEDY}")
 
 
 def _other_reading(column: pd.Series) -> pd.Series | None:
-    if isinstance(column.dtype, pd.CategoricalDtype) or not 1 < column.nunique() <= _MOST_CODES:
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return None
     if is_numeric_dtype(column):
         return column.map(str if column.dtype == bool else key, na_action="ignore")
@@ -49,29 +54,36 @@ def _other_reading(column: pd.Series) -> pd.Series | None:
     return numbers if numbers.count() == column.count() else None
 
 
-def _reacts(model: Model, X: pd.DataFrame, name: Any, before: np.ndarray | None) -> bool:
-    shuffled = X[name].sample(frac=1, random_state=0).set_axis(X.index)
-    after = _predicted(model, _with_column(X, name, shuffled))
-    return before is not None and (after is None or not _alike(before, after))
+def _read_otherwise(
+    model: Model, X: pd.DataFrame, others: Columns, as_read: np.ndarray
+) -> Iterator[tuple[Hashable, np.ndarray]]:
+    """The columns whose other reading gives other predictions, with those. Few do, so they are found by halving."""
+    if not others or not _differs(retyped := _predicted(model, X, others), as_read):
+        return
+    if len(names := list(others)) > 1:
+        for half in (names[::2], names[1::2]):
+            yield from _read_otherwise(model, X, {name: others[name] for name in half}, as_read)
+    elif retyped is not None:
+        yield names[0], retyped
 
 
-def _alike(a: np.ndarray, b: np.ndarray) -> bool:
-    """A forest that predicts on threads adds its trees in any order."""
-    return np.allclose(a, b, 0, 1e-9) if a.dtype.kind == "f" else np.array_equal(a, b)
+def _shuffled(column: pd.Series) -> pd.Series:
+    return column.sample(frac=1, random_state=0).set_axis(column.index)
 
 
-def _with_column(X: pd.DataFrame, name: Any, column: pd.Series) -> pd.DataFrame:
-    X = X.copy(deep=False)
-    X[name] = column
-    return X
+def _differs(new: np.ndarray | None, old: np.ndarray) -> bool:
+    """A refusal differs too. Rounding doesn't, since a forest that predicts on threads adds its trees in any order."""
+    return new is None or not (np.allclose(new, old, 0, 1e-9) if old.dtype.kind == "f" else np.array_equal(new, old))
 
 
-def _predicted(model: Model, X: pd.DataFrame) -> np.ndarray | None:
+def _predicted(model: Model, X: pd.DataFrame, replaced: Columns | None = None) -> np.ndarray | None:
     """None if the model refuses the table."""
-    predict = model.predictor.probabilities or model.predictor.labels
+    predict, X = model.predictor.probabilities or model.predictor.labels, X.copy()
     assert predict is not None
     try:
         with catch_warnings(action="ignore"):
-            return np.asarray(predict(X.copy()))
+            for name, column in (replaced or {}).items():
+                X[name] = column
+            return np.asarray(predict(X))
     except Exception:  # a user's step may raise anything
         return None
