@@ -206,6 +206,14 @@ def test_no_evidence_gives_no_winner(known):
         assert "<b>" not in result._repr_html_() and len(result.by_rank()) == 32
 
 
+def test_our_own_run_that_is_numbered_from_0_is_matched_by_label(known):
+    X = known.X[:30].reset_index(drop=True)
+    scores, run = xk.necessity_sufficiency(known.model, X[10:]), xk.lime_attributions(known.model, X[:20], n_samples=99)
+    overlap = xk.lime_attributions(known.model, X[10:20], n_samples=99)
+    ours, expected = (xk.robustness(scores, {"LIME": each}).to_frame() for each in (run, overlap))
+    pd.testing.assert_frame_equal(ours, expected)
+
+
 def test_mismatches_are_refused(known, mixed):
     def declared(**fields):
         return xk.as_attributions(known.truth, **fields)

@@ -48,8 +48,9 @@ class Recourse:
         """The pairs of groups (lower, higher) whose intervals for "share" or "median_cost" don't overlap."""
         one_of("measure", measure, ("share", "median_cost"))
         frame = self.to_frame()
-        low, high = frame[f"{measure}_low"], frame[f"{measure}_high"]
-        return [(a, b) for a in frame.index for b in frame.index if high[a] < low[b]]
+        apart = np.less.outer(frame[f"{measure}_high"].to_numpy(float), frame[f"{measure}_low"].to_numpy(float))
+        groups = frame.index.tolist()
+        return [(groups[a], groups[b]) for a, b in np.argwhere(apart)]
 
     def _summary(self, rows: pd.DataFrame) -> dict[str, Any]:
         from scipy.stats import binom, binomtest

@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from xaikit.checks import one_of, whole_number
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals
+from xaikit.counterfactual.verification import cut_off
 from xaikit.plot.style import (
     BLUE,
     COLOURS,
@@ -76,8 +77,7 @@ def pertcf_path(explainer: "PertCF", *results: Counterfactual, ax: Axes | None =
         aim = aims.pop()
         ax.set_ylabel(text(f"probability of {model.class_names[aim]}", 40))
         if len(model.classes) == 2:
-            cut_off = 0.5 if model.threshold is None else model.threshold if aim else 1 - model.threshold
-            ax.axhline(cut_off, color=GREY, linestyle=":", label="cut-off", zorder=1)
+            ax.axhline(cut_off(model, aim), color=GREY, linestyle=":", label="cut-off", zorder=1)
     legend_beside(ax, markerscale=0.75)
     return ax
 

@@ -123,13 +123,18 @@ def _figure(value: Any) -> Any:
     return np.nan if value is None else float(value)
 
 
+def _stored_levels(model: Model) -> dict[str, dict[Any, Any]]:
+    """A level that JSON has no type for, such as a date, was stored as its text."""
+    levelled = [f for f in model.schema if not f.numeric and not f.columns]
+    return {str(f.name): {cell(level): level for level in f.levels} for f in levelled}
+
+
 def _encoded(rows: list[dict[str, Any]], label: Any, model: Model) -> np.ndarray:
     columns = {str(column): column for column in model.encoding.columns}
-    levels = {str(f.name): f.levels for f in model.schema if not f.numeric and not f.columns}
+    levels = model.prepared(_stored_levels)
     cells = np.empty((len(rows), len(rows[0])), dtype=object)
     for j, name in enumerate(rows[0]):
-        # A level that JSON has no type for, such as a date, was stored as its text.
-        known = {cell(level): level for level in levels.get(name, ())}
+        known = levels.get(name, {})
         cells[:, j] = [np.nan if row[name] is None else known.get(row[name], row[name]) for row in rows]
     index = pd.Index([label] * len(rows), tupleize_cols=False)
     return model.encoding.encode(pd.DataFrame(cells, index, [columns.get(name, name) for name in rows[0]], object))
