@@ -43,8 +43,8 @@ def test_replace_and_require_leave_the_original_alone():
 @pytest.mark.parametrize("order", [1, -1])
 def test_dummies_of_a_column_whose_name_starts_another(drop_first, order):
     random = np.random.default_rng(0)
-    levels = {"loan": ["car", "home", "study"], "loan_type": ["fixed", "float", "mixed"]}
-    raw = pd.DataFrame({name: random.choice(own, 90) for name, own in levels.items()})
+    levels = {"loan": ["car", "home", "small_firm"], "loan_type": ["fixed", "float", "mixed"]}
+    raw = pd.DataFrame({name: random.choice(own, 200) for name, own in levels.items()})
     schema = xk.Schema.infer(pd.get_dummies(raw.iloc[:, ::order], drop_first=drop_first))
     expected = {tuple(f"{name}_{level}" for level in own[drop_first:]) for name, own in levels.items()}
     assert {rule.features for rule in schema.rules} == expected
@@ -56,6 +56,19 @@ def test_flags_beside_dummies_get_no_rule():
     flags = pd.DataFrame(random.random((300, 30)) < 0.03).add_prefix("loan_late")
     dummies = pd.get_dummies(pd.Series(random.choice(["car", "home_new", "home_old"], 300)), prefix="loan")
     assert [rule.features for rule in xk.Schema.infer(dummies.join(flags)).rules] == [tuple(dummies)]
+
+
+def test_rare_flags_that_never_meet_by_chance_get_no_rule():
+    rows = np.arange(500)
+    flags = {"has_cancer": rows < 15, "has_stroke": rows >= 480, "has_high_bp": rows % 3 == 0}
+    assert not xk.Schema.infer(pd.DataFrame(flags)).rules
+
+
+def test_a_column_that_applies_only_to_some_levels_of_another_keeps_its_own_dummies():
+    kind = pd.Series(np.resize(["absent", "attached", "detached"], 300))
+    finish = pd.Series(np.resize(["plain", "painted"], 300)).mask(kind == "absent")
+    X = pd.get_dummies(pd.DataFrame({"garage_finish": finish, "garage_type": kind}))
+    assert {rule.features for rule in xk.Schema.infer(X).rules} == {tuple(X)[:2], tuple(X)[2:]}
 
 
 def test_the_rule_of_thousands_of_dummies_can_be_saved(tmp_path):

@@ -8,12 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from xaikit.arrays import IntArray
+
 _SEPARATOR = re.compile(r"(?<=.)[_=.:]", re.DOTALL)
+# Independent flags that should meet in so many rows meet in none once in 20,000 tables.
+_EXPECTED_MEETINGS = 10
 
 
-class _Run(NamedTuple):
+class _Set(NamedTuple):
+    """Columns that are never set together."""
+
     columns: list[str]
-    complete: bool  # whether every row sets one of them
+    rows: IntArray  # those that set one
 
 
 def dummy_rules(X: pd.DataFrame, binary: list[Hashable]) -> Iterator[str]:
@@ -26,30 +32,56 @@ def dummy_rules(X: pd.DataFrame, binary: list[Hashable]) -> Iterator[str]:
     taken: set[str] = set()
     for prefix in sorted(groups, key=len):  # shortest first, since a level may have a separator in it
         if len(groups[prefix]) > 1 and taken.isdisjoint(groups[prefix]):
-            for columns, complete in _sets_among(X, prefix, groups[prefix]):
+            whole = _exclusive(X, groups[prefix])
+            for columns, rows in [whole] if whole else _sets_among(X, prefix, groups[prefix]):
                 taken.update(columns)
-                yield " + ".join(f"`{column}`" for column in columns) + (" == 1" if complete else " <= 1")
+                yield " + ".join(f"`{column}`" for column in columns) + (" == 1" if len(rows) == len(X) else " <= 1")
 
 
-def _sets_among(X: pd.DataFrame, prefix: str, columns: list[str]) -> list[_Run]:
-    """All the columns, unless they mix several sets, as the dummies of loan and of loan_type do."""
-    if len(runs := _exclusive_runs(X, columns)) == 1:
-        return runs
-    # Rare flags may exclude each other by chance, but not so that they cover every row.
-    found = [run for run in runs if run.complete and len(run.columns) > 1]
-    taken = {column for run in found for column in run.columns}
-    # What has a further separator gets its turn under a longer prefix.
-    rest = [column for column in columns if column not in taken and not _SEPARATOR.search(column, len(prefix) + 1)]
-    return found + runs if len(rest) > 1 and len(runs := _exclusive_runs(X, rest)) == 1 else found
-
-
-def _exclusive_runs(X: pd.DataFrame, columns: list[str]) -> list[_Run]:
-    """The columns in their order, cut wherever one is set together with an earlier one of its run."""
-    runs, start, covered = [], 0, np.zeros(len(X), dtype=bool)
-    for k, column in enumerate(columns):
+def _exclusive(X: pd.DataFrame, columns: list[str]) -> _Set | None:
+    covered = np.zeros(len(X), dtype=bool)
+    for column in columns:
         is_set = X[column].to_numpy(dtype=float, na_value=np.nan) == 1
         if (covered & is_set).any():
-            runs.append(_Run(columns[start:k], bool(covered.all())))
-            start, covered[:] = k, False
+            return None
         covered |= is_set
-    return [*runs, _Run(columns[start:], bool(covered.all()))]
+    return _Set(columns, np.flatnonzero(covered))
+
+
+def _sets_among(X: pd.DataFrame, prefix: str, columns: list[str]) -> Iterator[_Set]:
+    """Where a prefix mixes dummies with others, as those of loan do with those of loan_type.
+
+    The columns of a longer prefix stay together as one part. A part that joins no others gets its own turn later.
+    """
+    by_start = defaultdict(list)
+    for column in columns:
+        separator = _SEPARATOR.search(column, len(prefix) + 1)
+        by_start[column[: separator.end()] if separator else column].append(column)
+    parts = [part for own in by_start.values() if (part := _exclusive(X, own))]
+    free = dict(enumerate(parts))
+    # Sorted columns have those of a longer prefix in their midst, so the single columns are also tried as neighbours.
+    singles = {k: part for k, part in free.items() if len(part.columns) == 1}
+    runs = _runs(free, len(X)) + _runs(singles, len(X))
+    for run in sorted(runs, key=lambda run: -sum(len(parts[k].rows) for k in run)):
+        counts = np.array([len(parts[k].rows) for k in run if k in free])
+        if counts.sum() ** 2 - counts @ counts < 2 * _EXPECTED_MEETINGS * len(X):
+            continue
+        members, covered = set(), np.zeros(len(X), dtype=bool)
+        for k in [*run, *free]:
+            if k in free and not covered[parts[k].rows].any():
+                covered[parts[k].rows] = True
+                members.update(free.pop(k).columns)
+        yield _Set([column for column in columns if column in members], np.flatnonzero(covered))
+
+
+def _runs(parts: dict[int, _Set], n_rows: int) -> list[list[int]]:
+    """The parts in their order, cut wherever one meets an earlier one of its run."""
+    runs: list[list[int]] = [[]]
+    covered = np.zeros(n_rows, dtype=bool)
+    for k, part in parts.items():
+        if covered[part.rows].any():
+            runs.append([])
+            covered[:] = False
+        runs[-1].append(k)
+        covered[part.rows] = True
+    return runs
