@@ -412,7 +412,7 @@ def test_a_column_that_an_imputer_makes_constant_is_no_misreading(table, prepare
 def test_a_function_that_needs_text_names_the_cause(table, prepare):
     X = table[["age"]].assign(code=np.resize(["1", "22"], len(table)))
     fitted = make_pipeline(FunctionTransformer(length_of), LogisticRegression()).fit(X, y := X.code == "1")
-    with pytest.raises(ValueError, match=r"\.str accessor.*keeps dtypes"):
+    with pytest.raises(ValueError, match=r"\.str accessor.*may lose dtypes"):
         prepare(fitted, data=X.assign(y=y))
 
 

@@ -1,6 +1,7 @@
 """Standard classifiers by name, each with the preprocessing that it and the data need."""
 
 import re
+from collections.abc import Hashable
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from pandas.api import types
 from xaikit.checks import listing, one_of
 from xaikit.datasets.dataset import Dataset, Seed
 from xaikit.model import Model
+from xaikit.schema import Feature
 
 # Rarer levels share one column, which keeps the one-hot table of a column such as a postcode in memory.
 _MOST_DUMMIES = 100
@@ -111,15 +113,26 @@ def _preprocessing(train: Dataset, impute: bool, scale: bool) -> list[Any]:
         categories=[list(f.levels) for f in ordinals], handle_unknown="use_encoded_value", unknown_value=np.nan
     )
     most = _MOST_DUMMIES if any(len(f.levels) > _MOST_DUMMIES for f in categories) else None
-    for_levels = [OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=most)]
-    if len(X) * sum(min(len(f.levels), _MOST_DUMMIES) for f in categories) > _MOST_DUMMY_CELLS:
-        for_levels = [_target_encoder(), *([StandardScaler()] if scale else [])]
+    dummies = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=most)
+    wide = _too_wide(categories, train)
     parts = [
         ("numbers", for_numbers(), [column for column in X if column not in encoded]),
         ("ordinals", [ranks, *for_numbers()], [f.name for f in ordinals]),
-        ("categories", for_levels, [f.name for f in categories]),
+        ("categories", [dummies], [f.name for f in categories if f.name not in wide]),
+        ("wide", [_target_encoder(), *([StandardScaler()] if scale else [])], wide),
     ]
     return [_by_column(train, parts)]
+
+
+def _too_wide(categories: list[Feature], train: Dataset) -> list[Hashable]:
+    """The widest categories, until the others' dummies fit. In place of dummies they get a column per class."""
+    widths = {f.name: min(len(f.levels), _MOST_DUMMIES) for f in categories}
+    excess, wide = sum(widths.values()) - _MOST_DUMMY_CELLS // len(train.X), []
+    for name, width in sorted(widths.items(), key=lambda item: -item[1]):
+        if excess > 0 and width > len(train.labels):
+            wide.append(name)
+            excess -= width - len(train.labels)
+    return wide
 
 
 def _target_encoder() -> Any:

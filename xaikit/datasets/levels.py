@@ -36,7 +36,7 @@ class _Reader(NamedTuple):
     complete: bool = False  # whether it would list NaN too, had it met any
 
 
-def with_levels_of(data: Dataset, estimator: Any, from_text: bool) -> Dataset:
+def with_levels_of(data: Dataset, estimator: Any, from_file: bool) -> Dataset:
     """`data` with its levels spelled as the estimator's encoders and boosters know them."""
     if not (found := list(vocabularies(estimator))):
         return data
@@ -48,13 +48,13 @@ def with_levels_of(data: Dataset, estimator: Any, from_text: bool) -> Dataset:
     for name in [feature.name for feature in data.schema if not feature.columns]:
         known, text = traced.get(name), _is_text(data, name)
         if known is not None and known.encoded:
-            data = _respelled(data, name, _Reader(known.encoded, known.fills, learned), marks, from_text)
+            data = _respelled(data, name, _Reader(known.encoded, known.fills, learned), marks, from_file)
         # A step of a pipeline may itself turn the numbers into levels, and then needs them as they are.
         elif text or known is not None or not piped:
             named = [native[name]] if native.get(name) else [levels for own, levels in found if own == str(name)]
             # A step that was fitted on an array doesn't name its columns, and then the most alike levels are taken.
             if levels := _most_alike(data.X[name], named or [levels for _, levels in found if text]):
-                data = _respelled(data, name, _Reader(levels, [] if named else [np.nan]), marks, from_text)
+                data = _respelled(data, name, _Reader(levels, [] if named else [np.nan]), marks, from_file)
     return data
 
 
@@ -71,7 +71,7 @@ def _most_alike(column: pd.Series, candidates: list[list[Any]]) -> list[Any]:
     return candidates[best] if share(keys, keyed[best]) >= 0.5 else []
 
 
-def _respelled(data: Dataset, name: Hashable, reader: _Reader, marks: list[str], from_text: bool) -> Dataset:
+def _respelled(data: Dataset, name: Hashable, reader: _Reader, marks: list[str], from_file: bool) -> Dataset:
     """Column `name` as its reader spells it. `marks` are the words that an imputer takes for missing."""
     column, text, (levels, fills, _) = data.X[name], _is_text(data, name), reader
     if column.dtype == float and all(isinstance(level, np.float32) for level in levels):
@@ -91,7 +91,7 @@ def _respelled(data: Dataset, name: Hashable, reader: _Reader, marks: list[str],
     spelling |= {old: np.nan for old in own if key(old) not in known and key(old).lower() in MISSING_WORDS}
     spelling |= {level: level for level in levels if isinstance(level, str) and level in spelling}
     if column.hasnans:
-        spelling[np.nan] = _for_missing(name, reader, set(spelling.values()), text, from_text)
+        spelling[np.nan] = _for_missing(name, reader, set(spelling.values()), text, from_file)
     if not (changed := [old for old, new in spelling.items() if new is not old and new != old]):
         return data
     X, cells = data.X.copy(deep=False), column.astype(object).map(spelling)
@@ -105,7 +105,7 @@ def _other_decimals(old: Any, new: Any) -> bool:
     return isinstance(old, str) and isinstance(new, str) and "." in old and "." in new and clean(old) != clean(new)
 
 
-def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool, from_text: bool) -> Any:
+def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool, from_file: bool) -> Any:
     """The level that a missing cell stands for, such as the "" or "?" that it was filled with before fitting."""
     taken = {*present, *reader.fills}
     absent = [level for level in reader.levels if isinstance(level, str) and level not in taken]
@@ -115,7 +115,7 @@ def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool,
     markers, likely = [level for level in reader.levels if pd.isna(level)], words if reader.complete else lost
     if len(likely) == 1 and not markers and not reader.fills:
         return likely[0]
-    if lost and from_text:
+    if lost and from_file:
         raise ValueError(
             f"Column {name!r} has missing values, of which the model knows several kinds, such as {listing(lost)}. "
             "Pass a DataFrame that holds this column as the model was fitted on it."

@@ -23,7 +23,7 @@ from xaikit.files import PathLike, existing_file, sha256
 from xaikit.model import Model
 from xaikit.storage.estimators import load_estimator
 from xaikit.storage.schemas import SchemaFile
-from xaikit.tables.reading import PARQUET, read_table
+from xaikit.tables import read_table
 
 # Name or path -> SHA-256 of the data, model and schema files that this process has loaded, for the record of a run.
 LOADED: dict[str, str] = {}
@@ -90,12 +90,12 @@ def prepare(
     data = matching.with_columns_of(_load(dataset, target, changes, None, read_options or {}), fitted)
     if changes:
         data = with_schema(data, changes, settled=True)
-    from_text = not isinstance(dataset, pd.DataFrame) and Path(dataset).suffix.lower() not in PARQUET
-    data = levels.with_levels_of(data, fitted, from_text)
+    from_file = not isinstance(dataset, pd.DataFrame)
+    data = levels.with_levels_of(data, fitted, from_file)
     data = matching.with_labels_of(levels.with_dtypes_of(data, fitted), fitted)
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
     train, test = checked(data.noting(note)).split(test_size, seed, stratify)
-    doubtful = from_text and runs_own_code(fitted)
+    doubtful = from_file and runs_own_code(fitted)
     with naming_lost_types() if doubtful else nullcontext(), refusing_misspelt_levels(fitted) as has_encoders:
         model = matching.model_for(fitted, train, threshold)
         if has_encoders:

@@ -17,7 +17,7 @@ Columns = dict[Hashable, pd.Series]
 
 _ROWS = 300
 _UNSEEN = (-987_654, 987_654)
-_REMEDY = "Only a DataFrame or a Parquet file keeps dtypes, so pass one with those that the model was fitted on."
+_REMEDY = "A file may lose dtypes, so pass a DataFrame with those that the model was fitted on."
 
 
 @contextmanager
@@ -37,8 +37,9 @@ def refuse_lost_types(model: Model, X: pd.DataFrame) -> None:
     for name, retyped in _read_otherwise(model, X, others, as_read):
         # A column may also have no effect here because it hardly varies. Then a value from far away has one.
         unseen = pd.Series(np.resize(_UNSEEN, len(X)), X.index)
-        trials = _shuffled(X[name]), unseen if is_numeric_dtype(X[name]) else unseen.astype(str)
-        if any(_differs(_predicted(model, X, {name: trial}), as_read) for trial in trials):
+        far = _predicted(model, X, {name: unseen if is_numeric_dtype(X[name]) else unseen.astype(str)})
+        mixed = _predicted(model, X, {name: _shuffled(X[name])})
+        if _differs(mixed, as_read) or (far is not None and _differs(far, as_read)):
             continue
         if _differs(_predicted(model, X, {name: _shuffled(others[name])}), retyped):
             read, wanted = (listing(cells.dropna().unique(), 3) for cells in (X[name], others[name]))
@@ -46,7 +47,7 @@ def refuse_lost_types(model: Model, X: pd.DataFrame) -> None:
 
 
 def _other_reading(column: pd.Series) -> pd.Series | None:
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dropna().is_unique:  # a measurement or an identifier
         return None
     if is_numeric_dtype(column):
         return column.map(str if column.dtype == bool else key, na_action="ignore")

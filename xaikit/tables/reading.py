@@ -15,7 +15,7 @@ from xaikit.tables.rows import option, read_text, sniff_separator, text_rows
 from xaikit.tables.workbooks import sheet_rows
 
 _EXCEL = (".xlsx", ".xlsm")
-PARQUET = (".parquet", ".pq")
+_PARQUET = (".parquet", ".pq")
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".zip", ".gz", ".feather", ".pkl", ".sav", ".dta")
 
 
@@ -43,7 +43,7 @@ def read_table(
     if suffix in _UNREADABLE:
         raise ValueError(f"Can't read {suffix} files. Save {path.name} as CSV, .xlsx or Parquet.")
     notes: list[str] = []
-    if suffix in PARQUET:
+    if suffix in _PARQUET:
         table = _read_parquet(path)
     else:
         if path.stat().st_size > MAX_BYTES:
