@@ -361,3 +361,20 @@ def test_a_code_column_without_a_reference_value_makes_a_black_box():
     X = pd.DataFrame({"age": np.arange(60.0), "term": [12, 36, np.nan] * 20})
     trees = ensemble.HistGradientBoostingClassifier(categorical_features=["term"], max_iter=3, min_samples_leaf=2)
     assert xk.Model(trees.fit(X, X.term == 12), X[X.term.isna()]).structure is None
+
+
+@pytest.mark.parametrize("family", ["forest", "logistic"])
+@pytest.mark.parametrize("encoder", ["OneHotEncoder", "OrdinalEncoder", "TargetEncoder"])
+def test_many_levels_are_read_in_blocks_and_share_their_masks(family, encoder, monkeypatch):
+    for module in ("probes", "inputs", "splits"):
+        monkeypatch.setattr(f"xaikit.structure.{module}.BLOCK_CELLS", 2000)
+    random, codes = np.random.default_rng(0), np.arange(900) % 101
+    X = pd.DataFrame({"zip": codes.astype(str), "x": random.normal(size=900)})
+    steps = make_column_transformer((getattr(preprocessing, encoder)(), ["zip"]), remainder="passthrough")
+    y = X.x + random.normal(size=101)[codes] + random.normal(size=900) > 0
+    model = xk.Model(make_pipeline(steps, clone((TREES | SMOOTH)[family])).fit(X, y), X)
+    grid = pd.DataFrame({"zip": X.zip[:101]}).merge(X.x[:30], how="cross")
+    ours = model.structure.probabilities(model.encoding.encode(grid))
+    assert np.allclose(ours, model.estimator.predict_proba(grid), 0, 1e-12)
+    if family == "forest":  # per level, a mask for each side that a missing value may take
+        assert len(model.structure.form.masks) <= 2 * 101 < (model.structure.form.mask >= 0).sum()

@@ -82,12 +82,13 @@ def fold(layers: Layers, inputs: Inputs) -> Linear | Network:
     slopes, missing = np.zeros((2, len(inputs.values), len(bias)))
     tables = {}
     for j, values in enumerate(inputs.values):
-        own = inputs.owner == j
-        columns, at_zero = inputs.columns[j][:, own], np.zeros(own.sum())
+        own, probes = inputs.owned_by(j), inputs.probes[j]
+        at_zero = np.zeros(len(own))
         if j in inputs.listed:
-            tables[j] = columns @ weights[own]
+            parts = (table @ weights[columns] for columns, table in probes.blocks(own))
+            tables[j] = sum(parts, np.zeros((len(values), len(bias))))
         else:
-            slope, at_zero = _line(values, columns, 1e-5 if inputs.single else 1e-10)
+            slope, at_zero = _line(values, probes.table(own), 1e-5 if inputs.single else 1e-10)
             slopes[j] = slope @ weights[own]
             bias += at_zero @ weights[own]
         missing[j] = (inputs.missing[j, own] - at_zero) @ weights[own]

@@ -68,7 +68,7 @@ class Trees(NamedTuple):
     threshold: FloatArray  # a number goes left if it is at most this, exactly as in the native model
     missing_left: BoolArray
     mask: IntArray  # for a split on a listed feature, its row of `masks`; else -1
-    masks: BoolArray  # masks x positions: whether the position goes left
+    masks: np.ndarray  # masks x bytes, with a bit per position, lowest first: whether it goes left
     left: IntArray
     right: IntArray
     value: FloatArray  # nodes x classes

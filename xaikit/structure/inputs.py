@@ -5,6 +5,7 @@ It is read off by running the steps, so their own arithmetic, dtypes and column 
 
 import warnings
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from xaikit.arrays import FloatArray, IntArray
 from xaikit.encoding import Encoding
 from xaikit.structure.preprocessing import Unreadable
+from xaikit.structure.probes import BLOCK_CELLS, Probes, differing
 
 # The most distinct values of a number that a pipeline or a booster treats as a category.
 _MOST_LISTED = 2000
@@ -52,23 +54,30 @@ class Inputs:
             np.unique(column) if feature.numeric else np.arange(len(feature.levels), dtype=float)
             for feature, column in zip(encoding.schema, encoding.snap(probes).T, strict=True)
         ]
-        self.missing = np.vstack(self._vary({j: np.array([np.nan]) for j in range(len(low))})[0])
-        self.columns, refused = self._vary(dict(enumerate(self.values)))
+        every = np.arange(len(self.at_anchor))
+        absent = self._vary({j: np.array([np.nan]) for j in range(len(low))})
+        self.missing = np.vstack([own.table(every) for own in absent])
+        self.probes = self._vary(dict(enumerate(self.values)))
         self.listed = {j for j in range(len(low)) if not encoding.numeric[j]}
-        if any(refused[j].any() and j not in encoding.codes for j in self.listed):  # a method would propose that level
-            raise Unreadable
+        if any(self.probes[j].refused.any() and j not in encoding.codes for j in self.listed):
+            raise Unreadable  # a method would propose that level
         self._find_owners()
         # A booster's category may be a number of which the reference rows show no code to probe with.
         if (self.owner[categories] < 0).any() and np.isnan(self.anchor[encoding.numeric]).any():
             raise Unreadable
+        # Whether a column moves with a number, and not only with its being missing.
+        self.follows = np.zeros(len(every), dtype=bool)
         for j in np.flatnonzero(encoding.numeric).tolist():
-            rising = np.diff(self.columns[j][:, self.owner == j], axis=0) >= 0
-            if j in encoding.codes or refused[j].any() or not rising.all() or j in self.owner[categories]:
+            own, refused = self.owned_by(j), self.probes[j].refused.any()
+            steps = np.diff(self.probes[j].table(own), axis=0)
+            self.follows[own] = (steps > 0).any(axis=0)
+            if j in encoding.codes or refused or not (steps >= 0).all() or j in self.owner[categories]:
                 self._list_number(j, encoding.codes.get(j, np.zeros(0)))
         if encoding.numeric[list(self.listed)].any():
             self._find_owners()
-        # Whether a column moves with a value, and not only with its being missing.
-        self.follows = np.any([(np.diff(own, axis=0) > 0).any(axis=0) for own in self.columns], axis=0)
+
+    def owned_by(self, j: int) -> IntArray:
+        return np.flatnonzero(self.owner == j)
 
     def at(self, Z: FloatArray) -> FloatArray:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -80,35 +89,43 @@ class Inputs:
         if not 0 < len(values) <= _MOST_LISTED:
             raise Unreadable
         self.listed.add(j)
-        self.values[j], self.columns[j] = values, self._vary({j: values})[0][0]
+        self.values[j], self.probes[j] = values, self._vary({j: values})[0]
 
-    def _vary(self, values: dict[int, FloatArray]) -> tuple[list[FloatArray], list[Any]]:
-        """Per feature, the inputs when it alone takes each of its `values`, and which values the pipeline refused."""
+    def _vary(self, values: dict[int, FloatArray]) -> list[Probes]:
+        """Per feature, the inputs when it alone takes each of its `values`."""
         counts = [len(own) for own in values.values()]
-        Z = np.tile(self.anchor, (sum(counts), 1))
-        Z[np.arange(len(Z)), np.repeat(list(values), counts)] = np.concatenate(list(values.values()))
-        inputs, refused = np.full((len(Z), len(self.at_anchor)), np.nan), np.zeros(len(Z), dtype=bool)
-        parts = [np.arange(len(Z))]
-        while parts:
-            rows = parts.pop()
+        feature, tried = np.repeat(list(values), counts), np.concatenate(list(values.values()))
+        refused, found = np.zeros(len(tried), dtype=bool), [(feature[:0], feature[:0], tried[:0])]
+        blocks = 1 + len(tried) * max(len(self.at_anchor), len(self.anchor)) // BLOCK_CELLS
+        pending = np.array_split(np.arange(len(tried)), min(blocks, len(tried)))[::-1]
+        while pending:
+            rows = pending.pop()
+            Z = np.tile(self.anchor, (len(rows), 1))
+            Z[np.arange(len(rows)), feature[rows]] = tried[rows]
             try:
-                inputs[rows] = self.at(Z[rows])
+                inputs = self.at(Z)
             except (ValueError, TypeError):  # an encoder refuses a value that it has not seen
                 refused[rows] = len(rows) == 1
-                parts += np.array_split(rows, 2) if len(rows) > 1 else []
-        ends = np.cumsum(counts)[:-1]
-        return np.split(inputs, ends), np.split(refused, ends)
+                pending += np.array_split(rows, 2)[::-1] if len(rows) > 1 else []
+            else:
+                row, column = np.nonzero(differing(inputs, self.at_anchor))
+                found.append((rows[row], column, inputs[row, column]))
+        row, column, value = map(np.concatenate, zip(*found, strict=True))
+        ends = np.cumsum([0, *counts])
+        return [
+            Probes(self.at_anchor, refused[start:stop], row[a:b] - start, column[a:b], value[a:b])
+            for (start, stop), (a, b) in zip(pairwise(ends), pairwise(row.searchsorted(ends)), strict=True)
+        ]
 
     def _find_owners(self) -> None:
         """The feature behind each input column; -1 if the column never changes."""
         self.owner = np.full(len(self.at_anchor), -1)
         # A missing whole number widens the table from float32 to float64, which rounds every column otherwise.
         rounded = self.single and np.isclose(self.missing, self.at_anchor, 1e-4, 1e-4)
-        missing = np.where(rounded, self.at_anchor, self.missing)
-        for j, columns in enumerate(self.columns):
-            rows = np.vstack([columns, missing[j]])
-            rows = rows[~np.isnan(rows).all(axis=1) | (len(self.columns) == 1)]  # a refused value says nothing
-            moved = ((rows != self.at_anchor) & ~(np.isnan(rows) & np.isnan(self.at_anchor))).any(axis=0)
+        by_missing = differing(self.missing, self.at_anchor) & np.logical_not(rounded)
+        by_missing[np.isnan(self.missing).all(axis=1) & (len(self.probes) > 1)] = False  # a refusal says nothing
+        for j, moved in enumerate(by_missing):
+            moved[self.probes[j].column] = True
             if (self.owner[moved] >= 0).any():
                 raise Unreadable
             self.owner[moved] = j

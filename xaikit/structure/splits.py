@@ -9,6 +9,7 @@ from xaikit.structure.ensembles import Ensemble
 from xaikit.structure.forms import Trees
 from xaikit.structure.inputs import Inputs
 from xaikit.structure.preprocessing import Unreadable
+from xaikit.structure.probes import BLOCK_CELLS
 
 _FARTHEST = 1e30  # well within float32, in which trees compare
 
@@ -26,9 +27,8 @@ def on_raw_features(ensemble: Ensemble, inputs: Inputs) -> Trees:
     }
     categorical = np.isin(np.arange(len(column)), list(categories))
 
-    def go_left(nodes: IntArray, rows: FloatArray) -> np.ndarray:
-        """Nodes x rows of inputs."""
-        values = rows[:, column[nodes]].T
+    def go_left(nodes: IntArray, values: FloatArray) -> np.ndarray:
+        """For nodes x values of their columns."""
         passes = values <= cut[nodes, None]
         for i in np.flatnonzero(categorical[nodes]):
             passes[i] = np.isin(values[i], categories[nodes[i]])
@@ -37,23 +37,31 @@ def on_raw_features(ensemble: Ensemble, inputs: Inputs) -> Trees:
     # A column that no feature moves is given to the first, where every value then goes the same way.
     feature = np.where(column < 0, -1, np.maximum(inputs.owner[column], 0))
     missing_left, mask = np.zeros(len(column), dtype=bool), np.full(len(column), -1)
-    on_listed = np.isin(feature, list(inputs.listed))
-    mask[on_listed] = np.arange(on_listed.sum())
-    masks = np.zeros((on_listed.sum(), max((len(inputs.values[j]) for j in inputs.listed), default=0)), dtype=bool)
     threshold, changed = cut.astype(float), np.zeros(len(column), dtype=bool)
+    width = max((len(inputs.values[j]) + 7) // 8 for j in inputs.listed) if inputs.listed else 0
+    masks = [np.zeros((0, width), np.uint8)]
     for j, values in enumerate(inputs.values):
-        nodes = np.flatnonzero(feature == j)
-        missing_left[nodes] = go_left(nodes, inputs.missing[j][None])[:, 0]
-        if j in inputs.listed:
-            masks[mask[nodes], : len(values)] = go_left(nodes, inputs.columns[j])
-        else:
-            changed[nodes] = (inputs.columns[j] != values[:, None]).any(axis=0)[column[nodes]]
+        nodes, probes = np.flatnonzero(feature == j), inputs.probes[j]
+        missing_left[nodes] = go_left(nodes, inputs.missing[j, column[nodes], None])[:, 0]
+        if j not in inputs.listed:
+            read, places = np.unique(column[nodes], return_inverse=True)
+            changed[nodes] = (probes.table(read) != values[:, None]).any(axis=0)[places]
+            continue
+        # Splits between the same two values of a column share a mask, or deep trees over many levels would fill memory.
+        step = np.unique(np.append(probes.value, probes.at_anchor)).searchsorted(cut[nodes], "right")
+        kinds = np.array([column[nodes], np.where(categorical[nodes], -1 - nodes, step), native_missing[nodes]])
+        _, first, kind = np.unique(kinds, axis=1, return_index=True, return_inverse=True)
+        mask[nodes], size = sum(map(len, masks)) + kind.ravel(), 1 + BLOCK_CELLS // len(values)
+        for part in (nodes[first[start : start + size]] for start in range(0, len(first), size)):
+            read, places = np.unique(column[part], return_inverse=True)
+            bits = np.packbits(go_left(part, probes.table(read).T[places]), axis=1, bitorder="little")
+            masks.append(np.pad(bits, ((0, 0), (0, width - bits.shape[1]))))
     if changed.any():
         threshold[changed] = _raw_thresholds(inputs, feature[changed], column[changed], cut[changed])
     offsets = np.repeat(roots, sizes)
     children = left.astype(np.int64) + offsets, right.astype(np.int64) + offsets
     value = np.where(column[:, None] < 0, value, 0.0)
-    return Trees(ensemble.bias, roots, feature, threshold, missing_left, mask, masks, *children, value)
+    return Trees(ensemble.bias, roots, feature, threshold, missing_left, mask, np.vstack(masks), *children, value)
 
 
 def _raw_thresholds(inputs: Inputs, feature: IntArray, column: IntArray, cut: FloatArray) -> FloatArray:

@@ -15,7 +15,7 @@ def goes_left(trees: Trees, node: int, value: float) -> bool:
     if np.isnan(value):
         return trees.missing_left[node]
     if trees.mask[node] >= 0:
-        return trees.masks[trees.mask[node], int(value)]
+        return (trees.masks[trees.mask[node], int(value) >> 3] >> (int(value) & 7)) & 1 != 0
     return value <= trees.threshold[node]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xaikit.arrays import FloatArray, IntArray
-from xaikit.compiled import compiled
+from xaikit.compiled import compiled, lowest_bit
 from xaikit.structure import Trees
 from xaikit.structure.walk import goes_left
 
@@ -17,9 +17,6 @@ _MOST_BYTES = 64_000_000
 _MOST_LEAVES_PER_TREE = 512  # past this, the walk reads less memory
 # Sums of integers are exact, so a row's score doesn't depend on the rows before it.
 _UNIT = 2.0**-42
-# The top six bits of a de Bruijn number times 2^k tell k.
-_DE_BRUIJN = 0x03F79D71B4CB0A89
-_BIT_AT = np.argsort([(_DE_BRUIJN << k) % 2**64 >> 58 for k in range(64)])
 
 
 class LeafSets(NamedTuple):
@@ -42,7 +39,7 @@ def leaf_sets(trees: Trees, n_features: int) -> LeafSets | None:
     for j in range(n_features):
         splits = trees.feature == j
         by_level = (trees.mask[splits] >= 0).any()
-        edges = np.arange(trees.masks.shape[1]) if by_level else np.unique([*trees.threshold[splits], np.inf])
+        edges = np.arange(8 * trees.masks.shape[1]) if by_level else np.unique([*trees.threshold[splits], np.inf])
         tops.append(np.append(edges, np.nan))
     starts, n_leaves = np.cumsum([0, *map(len, tops)]), int(np.count_nonzero(trees.feature < 0))
     if (
@@ -121,7 +118,7 @@ def _sums(sets: LeafSets, C: FloatArray) -> IntArray:
             while differing:
                 bit = differing & -differing
                 differing ^= bit
-                leaf = 64 * word + _BIT_AT[(bit * _DE_BRUIJN) >> 58 & 63]
+                leaf = 64 * word + lowest_bit(bit)
                 sign = 1 if now[word] & bit else -1
                 for c in range(classes):
                     total[c] += sign * values[leaf, c]
