@@ -73,3 +73,12 @@ def test_bad_arguments(arguments, message):
 def test_a_matrix_that_does_not_fit(loan, matrix, message):
     with pytest.raises(ValueError, match=message):
         xk.OrdCE(loan[0].model, matrix)
+
+
+@pytest.mark.parametrize("method", ["causal", "correlation"])
+def test_dummies_that_are_numbers_have_no_interactions(method):
+    X = xk.load_dataset("synthetic_loan").X[:300]
+    dummies = pd.get_dummies(pd.Series(np.resize(list("abc"), 300), X.index), prefix="kind", dtype=int)
+    effects = xk.interaction_matrix(X.join(dummies), method)
+    assert not effects[dummies.columns].any().any() and not effects.loc[dummies.columns].any().any()
+    assert np.allclose(effects.loc[X.columns, X.columns], xk.interaction_matrix(X, method))

@@ -21,7 +21,7 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
 
     `X` is a table, or a Model, whose schema then says what is an ordinal or a category. "causal" estimates a graph
     by DirectLiNGAM, and "correlation" takes the correlations. Or give your own graph as `direct_effects`, a DataFrame
-    of the same layout. Unordered categories and constant columns have no interactions.
+    of the same layout. Unordered categories, their dummies and constant columns have no interactions.
     """
     one_of("method", method, ("causal", "correlation"))
     if (X is None) == (direct_effects is None):
@@ -39,7 +39,8 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
     else:
         encoding = Encoding(Schema.infer(X), as_table(X))
         Z = encoding.encode_by_column(as_table(X))
-    used = np.flatnonzero(~encoding.categorical & (np.fmax.reduce(Z) > np.fmin.reduce(Z)))
+    unordered = encoding.categorical | _dummies(encoding.schema)
+    used = np.flatnonzero(~unordered & (np.fmax.reduce(Z) > np.fmin.reduce(Z)))
     names, effects = list(encoding.schema.names), np.zeros((Z.shape[1], Z.shape[1]))
     if len(used) > 1 and method == "causal":
         effects[np.ix_(used, used)] = _direct_lingam(Z, used)
@@ -68,6 +69,14 @@ def aligned_effects(interactions: Any, encoding: Encoding) -> FloatArray:
     np.fill_diagonal(effects, 0)
     effects[encoding.categorical] = effects[:, encoding.categorical] = 0
     return effects
+
+
+def _dummies(schema: Schema) -> list[bool]:
+    """Per feature, whether it is one of several 0/1 columns of which a rule allows only one to be set."""
+    binary = {feature.name for feature in schema if feature.kind == "integer" and feature.bounds == (0, 1)}
+    sums = [terms for rule in schema.rules for terms, limit in rule.inequalities if limit == 1 and len(terms) > 1]
+    found = {name for terms in sums if all(c == 1 for _, c in terms) for name, _ in terms}
+    return [name in found and name in binary for name in schema.names]
 
 
 def _direct_lingam(table: FloatArray, used: IntArray) -> FloatArray:
