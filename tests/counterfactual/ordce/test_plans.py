@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import pulp
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 import xaikit as xk
 
@@ -237,3 +240,19 @@ def test_the_html_form_marks_the_changed_cells_only():
     rows = re.findall(r"<tr><th>(\w+)</th><td>.*?</td><td( style)?", plan._repr_html_())
     assert [name for name, _ in rows] == list(model.schema.names)
     assert {name for name, marked in rows if marked} == set(plan.order) != set()
+
+
+def test_a_forest_over_many_scattered_levels_gets_the_plan_of_brute_force():
+    random, codes = np.random.default_rng(0), np.arange(1500) % 300
+    X = pd.DataFrame({"zip": codes.astype(str), "n": random.integers(12, size=1500)})
+    steps = make_column_transformer((TargetEncoder(cv=2), ["zip"]), remainder="passthrough")
+    y = X.n / 4 + random.normal(size=300)[codes] > 3.3
+    model = xk.Model(make_pipeline(steps, RandomForestClassifier(5, random_state=0)).fit(X, y), X)
+    grid = X[["zip"]][:300].merge(pd.DataFrame({"n": range(12)}), how="cross")
+    granted = grid[model.predict(grid)]
+    model = model.with_schema(model.schema.replace("n", change="increase"))
+    ordce = xk.OrdCE(model, cost="standard")
+    for _, x in X[~model.predict(X)][:8].iterrows():
+        costs = (granted.zip != x.zip) + (granted.n - x.n) / X.n.std(ddof=0)
+        plan = ordce.explain(x, gamma=0)
+        assert plan.status == "optimal" and plan.objective == pytest.approx(costs[granted.n >= x.n].min(), rel=1e-3)

@@ -12,7 +12,7 @@ from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.candidates import Grids
 from xaikit.counterfactual.ordce.costs import Costs
-from xaikit.counterfactual.ordce.problem import Problem, Solution, leads, make_model, make_problem
+from xaikit.counterfactual.ordce.problem import Problem, Solution, leads, make_problem, with_model
 from xaikit.counterfactual.verification import confirmed, cut_off, odds_ahead
 from xaikit.model import Model
 from xaikit.predictors import is_instance
@@ -89,13 +89,19 @@ class Planner:
     def plan(self, query: Query) -> Plan:
         """The cheapest plan to any of the query's targets."""
         plans: list[Plan] = []
+        structure = self._structure(query.x, query.settings)
+        if (problem := self._problem(query, structure)) is None:
+            return Plan(query.targets[0])
+        toward = with_model(problem, structure, query.x) if structure else None
         parts = 1 / np.arange(1, len(query.targets) + 1)  # the likelier a target, the more of the predictions it gets
         for i, target in enumerate(query.targets):
             now = time.perf_counter()
             share = now + (query.deadline - now) / (len(query.targets) - i)
             cap = min([query.cap, *(plan.objective for plan in plans)])
             budget = (query.settings.max_predictions or np.inf) * parts[i] / parts.sum()
-            plans.append(self._plan_to(query._replace(deadline=share, cap=cap, budget=budget), target))
+            own = query._replace(deadline=share, cap=cap, budget=budget)
+            exact = self._exact(own, target, toward(target), structure) if toward and structure else None
+            plans.append(self._or_by_asking(exact, own, target, problem))
             if query.any_plan and plans[-1].z is not None:
                 break
         best = min(plans, key=lambda plan: plan.objective)
@@ -103,24 +109,27 @@ class Planner:
         lower_bound = min([best.objective, *(plan.lower_bound for plan in plans if not plan.proved)])
         return best._replace(lower_bound=lower_bound, proved=proved)
 
-    def _plan_to(self, query: Query, target: int) -> Plan:
+    def _problem(self, query: Query, structure: Structure | None) -> Problem | None:
+        """None if nothing can change."""
         x, settings, costs = query.x, query.settings, self.costs
         # Going past a tree's split can only pay through an interaction, a joint distance or a rule.
         linked = (costs.effects.any(axis=0) | costs.effects.any(axis=1)) & (settings.gamma > 0)
         splits_only = np.asarray(~(linked | costs.rows.any(axis=0) | query.constraints.coefficients.any(axis=0)))
-        structure = self._structure(x, settings)
         candidates = self.grids.candidates(x, query.constraints, splits_only & (structure is not None))
         if not len(candidates.value):
-            return Plan(target)
+            return None
         problem = make_problem(
             x, candidates, costs, query.constraints, settings.gamma, settings.max_changes, query.forbidden
         )
         if problem.prices.effects.any() and problem.limits.max_changes > MOST_ORDERED_STEPS:
             raise ValueError(f"An ordered plan can have max_changes up to {MOST_ORDERED_STEPS}. For more, use gamma=0.")
-        plan = self._exact(query, target, problem, structure) if structure else None
+        return problem
+
+    def _or_by_asking(self, plan: Plan | None, query: Query, target: int, problem: Problem) -> Plan:
+        """The exact solver's `plan`, unless it has none and can't rule one out."""
         if plan is None:
             return self._by_asking(query, target, problem)
-        if plan.z is None and not plan.proved and query.cap == np.inf and settings.solver == "auto":
+        if plan.z is None and not plan.proved and query.cap == np.inf and query.settings.solver == "auto":
             return self._by_asking(query, target, problem)._replace(lower_bound=plan.lower_bound)
         return plan
 
@@ -142,7 +151,6 @@ class Planner:
         """None if the estimator refuses what its structure promised."""
         by_search = query.settings.solver in ("auto", "search")
         needed, exact = self._needed_lead(structure, target, query.settings.margin)
-        problem = make_model(problem, structure, query.x, target)
         # A plan on the very boundary is the estimator's to judge. If it refuses one, ask for a little more.
         need, step = np.full(len(structure.offsets) - 1, needed - structure.tolerance), 1e-12 if by_search else 1e-6
         for _ in range(5):

@@ -1,6 +1,7 @@
 """One query as arrays. Both solvers read these and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +100,7 @@ def make_problem(
     max_changes: int,
     forbidden: Sequence[Sequence[int]],
 ) -> Problem:
-    """The problem without its model, which `make_model` adds."""
+    """The problem without its model, which `with_model` adds."""
     slack = constraints.rule_limits(x) - constraints.rule_values(x)
     judged = ~np.isnan(slack)
     sets = np.array([np.isin(np.arange(len(x)), features) for features in forbidden], dtype=bool).reshape(-1, len(x))
@@ -135,28 +136,35 @@ def leads(classes: int, target: int) -> FloatArray:
     return np.eye(classes)[:, [target]] - np.delete(np.eye(classes), target, axis=1)
 
 
-def make_model(problem: Problem, structure: Structure, x: FloatArray, target: int) -> Problem:
-    candidates, to_leads, form = problem.candidates, leads(len(structure.offsets), target), structure.form
+def with_model(problem: Problem, structure: Structure, x: FloatArray) -> Callable[[int], Problem]:
+    """The whole problem for each target. The leaves within reach are the same for all."""
+    candidates, classes, form = problem.candidates, len(structure.offsets), structure.form
     coded, feature = structure.coded(x[None])[0][0], candidates.feature[candidates.move]
     codes = candidates.value.copy()
     for j in structure.listed:
         codes[feature == j] = structure.code(j, codes[feature == j])
     if not isinstance(form, Trees):
-        return problem._replace(layers=_layers(form, structure.offsets, to_leads, coded, candidates, codes))
+        layers = partial(_layers, form, structure.offsets, coded, candidates, codes)
+        return lambda target: problem._replace(layers=layers(leads(classes, target)))
     from xaikit.counterfactual.ordce.search.leaves import reachable_leaves
 
     nodes, tree, *conditions = reachable_leaves(form, coded, candidates, codes, problem.limits.max_changes)
-    bias = (form.bias + structure.offsets) @ to_leads
-    return problem._replace(leaves=Leaves(bias, tree, form.value[nodes] @ to_leads, *conditions))
+    bias, values = form.bias + structure.offsets, form.value[nodes]
+
+    def toward(target: int) -> Problem:
+        to_leads = leads(classes, target)
+        return problem._replace(leaves=Leaves(bias @ to_leads, tree, values @ to_leads, *conditions))
+
+    return toward
 
 
 def _layers(
     form: Linear | Network,
     offsets: FloatArray,
-    to_leads: FloatArray,
     coded: FloatArray,
     candidates: Candidates,
     codes: FloatArray,
+    to_leads: FloatArray,
 ) -> Layers:
     first, later = (form.first, list(form.layers)) if isinstance(form, Network) else (form, [])
     row, amount, directions = candidates.feature[candidates.move], candidates.shift.copy(), [first.slopes]

@@ -49,7 +49,8 @@ class Search:
 
     def run(self, boxes: int) -> None:
         """Judge up to this many boxes, in batches of a few milliseconds between looks at the clock."""
-        stop, batch, cap = self.boxes + min(boxes, self.best.boxes_left), 16, self.state.cap
+        stop, cap = self.boxes + min(boxes, self.best.boxes_left), self.state.cap
+        batch = 16 if len(self.problem.leaves.first) < 200_000 else 1  # a box takes a pass over the leaves' spans
         cap[0] = limit = min(cap[0], self.best.cost)
         while not self.closed and self.boxes < stop:
             started, before = time.perf_counter(), self.boxes

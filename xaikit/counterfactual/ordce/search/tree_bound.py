@@ -1,6 +1,6 @@
 """The most that the plans of a box can gain from a tree ensemble, as one term per move."""
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, IntArray
 from xaikit.compiled import kernel
 from xaikit.counterfactual.ordce.candidates import Candidates
 from xaikit.counterfactual.ordce.problem import Leaves
@@ -95,11 +95,9 @@ def _credit(candidates: Candidates, tables: Tables, gain: FloatArray, entries: i
     count = 0
     for entry in range(entries):
         if share[entry] > at_corner:
-            c, value, place = at[entry], (share[entry] - at_corner) / needs[entry], count
-            while place and at[place - 1] > c:
-                at[place], share[place] = at[place - 1], share[place - 1]
-                place -= 1
-            at[place], share[place], count = c, value, count + 1
+            at[count], share[count] = at[entry], (share[entry] - at_corner) / needs[entry]
+            count += 1
+    _sort_by_candidate(at, share, count)
     move, most = -1, 0.0
     for entry in range(count):
         if candidates.move[at[entry]] != move:
@@ -107,3 +105,17 @@ def _credit(candidates: Candidates, tables: Tables, gain: FloatArray, entries: i
         if share[entry] > most:
             gain[at[entry]] += share[entry] - most
             most = share[entry]
+
+
+@kernel
+def _sort_by_candidate(at: IntArray, share: FloatArray, count: int) -> None:
+    """Shell's sort, in place. Most trees have a handful of entries, but one over many levels has up to millions."""
+    stride = count
+    while stride > 1:
+        stride = 1 if stride < 16 else (stride // 3) | 1
+        for entry in range(stride, count):
+            c, value, place = at[entry], share[entry], entry
+            while place >= stride and at[place - stride] > c:
+                at[place], share[place] = at[place - stride], share[place - stride]
+                place -= stride
+            at[place], share[place] = c, value
