@@ -51,6 +51,11 @@ def test_dummies_of_a_column_whose_name_starts_another(drop_first, order):
     assert all(rule.text.endswith("<= 1" if drop_first else "== 1") for rule in schema.rules)
 
 
+def test_a_skewed_column_whose_name_starts_another_keeps_its_rule():
+    raw = pd.DataFrame({"loan": ["yes"] * 2 + ["no"] * 98, "loan_type": ["fixed", "float"] * 50})
+    assert xk.Schema.infer(pd.get_dummies(raw)).rules[0].text == "`loan_no` + `loan_yes` == 1"
+
+
 def test_flags_beside_dummies_get_no_rule():
     random = np.random.default_rng(0)
     flags = pd.DataFrame(random.random((300, 30)) < 0.03).add_prefix("loan_late")

@@ -64,7 +64,8 @@ def _sets_among(X: pd.DataFrame, prefix: str, columns: list[str]) -> Iterator[_S
     runs = _runs(free, len(X)) + _runs(singles, len(X))
     for run in sorted(runs, key=lambda run: -sum(len(parts[k].rows) for k in run)):
         counts = np.array([len(parts[k].rows) for k in run if k in free])
-        if counts.sum() ** 2 - counts @ counts < 2 * _EXPECTED_MEETINGS * len(X):
+        complete = np.count_nonzero(counts) > 1 and counts.sum() == len(X)
+        if not complete and counts.sum() ** 2 - counts @ counts < 2 * _EXPECTED_MEETINGS * len(X):
             continue
         members, covered = set(), np.zeros(len(X), dtype=bool)
         for k in [*run, *free]:
