@@ -368,11 +368,13 @@ def test_a_code_column_without_a_reference_value_makes_a_black_box():
 def test_many_levels_are_read_in_blocks_and_share_their_masks(family, encoder, monkeypatch):
     for module in ("probes", "inputs", "splits"):
         monkeypatch.setattr(f"xaikit.structure.{module}.BLOCK_CELLS", 2000)
+    np.random.seed(0)  # TargetEncoder shuffles its folds, and its versions take a seed in different ways
     random, codes = np.random.default_rng(0), np.arange(900) % 101
     X = pd.DataFrame({"zip": codes.astype(str), "x": random.normal(size=900)})
     steps = make_column_transformer((getattr(preprocessing, encoder)(), ["zip"]), remainder="passthrough")
     y = X.x + random.normal(size=101)[codes] + random.normal(size=900) > 0
-    model = xk.Model(make_pipeline(steps, clone((TREES | SMOOTH)[family])).fit(X, y), X)
+    classifier = ensemble.RandomForestClassifier(12, random_state=0) if family == "forest" else clone(SMOOTH[family])
+    model = xk.Model(make_pipeline(steps, classifier).fit(X, y), X)
     grid = pd.DataFrame({"zip": X.zip[:101]}).merge(X.x[:30], how="cross")
     ours = model.structure.probabilities(model.encoding.encode(grid))
     assert np.allclose(ours, model.estimator.predict_proba(grid), 0, 1e-12)

@@ -243,6 +243,7 @@ def test_the_html_form_marks_the_changed_cells_only():
 
 
 def test_a_forest_over_many_scattered_levels_gets_the_plan_of_brute_force():
+    np.random.seed(0)  # TargetEncoder shuffles its folds, and its versions take a seed in different ways
     random, codes = np.random.default_rng(0), np.arange(1500) % 300
     X = pd.DataFrame({"zip": codes.astype(str), "n": random.integers(12, size=1500)})
     steps = make_column_transformer((TargetEncoder(cv=2), ["zip"]), remainder="passthrough")
