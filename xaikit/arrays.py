@@ -14,8 +14,8 @@ BoolArray: TypeAlias = NDArray[np.bool_]
 _CACHE_CELLS = 100_000
 
 
-def row_blocks(shape: tuple[int, ...]) -> list[slice]:
-    step = 1 + _CACHE_CELLS // shape[1]
+def row_blocks(shape: tuple[int, ...], cells: int = _CACHE_CELLS) -> list[slice]:
+    step = 1 + cells // shape[1]
     return [slice(start, start + step) for start in range(0, shape[0] or 1, step)]
 
 

@@ -178,9 +178,9 @@ class Encoding:
             return Z
         for j, feature in enumerate(self.schema):
             if feature.columns:
-                dummies, step = X[list(feature.columns)], 1 + _GROUP_CELLS // len(feature.columns)
-                for start in range(0, len(X), step):
-                    Z[start : start + step, j] = self._encode_group(feature, dummies.iloc[start : start + step])
+                dummies = X[list(feature.columns)]
+                for block in row_blocks(dummies.shape, _GROUP_CELLS):
+                    Z[block, j] = self._encode_group(feature, dummies.iloc[block])
                 continue
             values = X[feature.name] if cells is None else cells[:, self.columns.get_loc(feature.name)]
             encode = _encode_numbers if feature.numeric else self._encode_levels

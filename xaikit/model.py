@@ -304,7 +304,7 @@ class Model:
     def _rows_per_call(self) -> int:
         """Dummies, the table's own or an encoder's, make a row far wider than its features. They may be sparse."""
         inputs = [getattr(part, "n_features_in_", 0) for part in learned_objects(self.estimator)]
-        widest = max(len(self.encoding.columns), *(count for count in [0, *inputs] if isinstance(count, int)))
+        widest = max(count for count in [len(self.encoding.columns), *inputs] if isinstance(count, int))
         return max(1, min(_CHUNK_CELLS // len(self.schema), max(2000, 5 * _CHUNK_CELLS // widest)))
 
     def _call(self, predict: Callable[[pd.DataFrame], Any], Z: FloatArray) -> np.ndarray:

@@ -17,7 +17,7 @@ Seed = int | np.random.RandomState | None
 
 
 def content_hash(table: pd.DataFrame) -> str:
-    """Floats count by their bits, since writing them out takes a hundred times as long."""
+    """Floats count by their bits, since writing them out takes far longer."""
     digest = hashlib.sha256()
     for name, column in table.items():
         if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":

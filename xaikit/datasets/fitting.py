@@ -119,8 +119,9 @@ def _preprocessing(train: Dataset, impute: bool, scale: bool) -> list[Any]:
         ("numbers", for_numbers(), [column for column in X if column not in encoded]),
         ("ordinals", [ranks, *for_numbers()], [f.name for f in ordinals]),
         ("categories", [dummies], [f.name for f in categories if f.name not in wide]),
-        ("wide", [_target_encoder(), *([StandardScaler()] if scale else [])], wide),
     ]
+    if wide:
+        parts.append(("wide", [_target_encoder(), *([StandardScaler()] if scale else [])], wide))
     return [_by_column(train, parts)]
 
 

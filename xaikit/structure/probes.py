@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, row_blocks
 
 BLOCK_CELLS = 4_000_000  # of values x inputs that are dense at one time
 
@@ -31,8 +31,8 @@ class Probes(NamedTuple):
 
     def blocks(self, columns: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
         """`table` for some of the columns at a time."""
-        step = 1 + BLOCK_CELLS // len(self.refused)
-        return ((columns[k : k + step], self.table(columns[k : k + step])) for k in range(0, len(columns), step))
+        for block in row_blocks((len(columns), len(self.refused)), BLOCK_CELLS):
+            yield columns[block], self.table(columns[block])
 
 
 def differing(inputs: FloatArray, at_anchor: FloatArray) -> BoolArray:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, row_blocks
 from xaikit.structure.ensembles import Ensemble
 from xaikit.structure.forms import Trees
 from xaikit.structure.inputs import Inputs
@@ -51,8 +51,9 @@ def on_raw_features(ensemble: Ensemble, inputs: Inputs) -> Trees:
         step = np.unique(np.append(probes.value, probes.at_anchor)).searchsorted(cut[nodes], "right")
         kinds = np.array([column[nodes], np.where(categorical[nodes], -1 - nodes, step), native_missing[nodes]])
         _, first, kind = np.unique(kinds, axis=1, return_index=True, return_inverse=True)
-        mask[nodes], size = sum(map(len, masks)) + kind.ravel(), 1 + BLOCK_CELLS // len(values)
-        for part in (nodes[first[start : start + size]] for start in range(0, len(first), size)):
+        mask[nodes] = sum(map(len, masks)) + kind.ravel()
+        for block in row_blocks((len(first), len(values)), BLOCK_CELLS):
+            part = nodes[first[block]]
             read, places = np.unique(column[part], return_inverse=True)
             bits = np.packbits(go_left(part, probes.table(read).T[places]), axis=1, bitorder="little")
             masks.append(np.pad(bits, ((0, 0), (0, width - bits.shape[1]))))
