@@ -56,6 +56,12 @@ def test_a_skewed_column_whose_name_starts_another_keeps_its_rule():
     assert xk.Schema.infer(pd.get_dummies(raw)).rules[0].text == "`loan_no` + `loan_yes` == 1"
 
 
+def test_rare_levels_keep_their_rule_beside_the_dummies_of_a_longer_name():
+    raw = pd.DataFrame({"loan": ["car"] * 37 + ["home", "home", "study"], "loan_type": np.resize(list("abc"), 40)})
+    rules = xk.Schema.infer(pd.get_dummies(raw, drop_first=True)).rules
+    assert [rule.features for rule in rules] == [("loan_home", "loan_study"), ("loan_type_b", "loan_type_c")]
+
+
 def test_flags_beside_dummies_get_no_rule():
     random = np.random.default_rng(0)
     flags = pd.DataFrame(random.random((300, 30)) < 0.03).add_prefix("loan_late")

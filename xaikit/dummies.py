@@ -61,10 +61,12 @@ def _sets_among(X: pd.DataFrame, prefix: str, columns: list[str]) -> Iterator[_S
     free = dict(enumerate(parts))
     # Sorted columns have those of a longer prefix in their midst, so the single columns are also tried as neighbours.
     singles = {k: part for k, part in free.items() if len(part.columns) == 1}
+    alone = list(singles) if len(parts) == len(by_start) else []
     runs = _runs(free, len(X)) + _runs(singles, len(X))
     for run in sorted(runs, key=lambda run: -sum(len(parts[k].rows) for k in run)):
         counts = np.array([len(parts[k].rows) for k in run if k in free])
-        complete = np.count_nonzero(counts) > 1 and counts.sum() == len(X)
+        # Without the dummies of the longer prefixes, a run of all single columns would have had its rule.
+        complete = np.count_nonzero(counts) > 1 and (counts.sum() == len(X) or run == alone)
         if not complete and counts.sum() ** 2 - counts @ counts < 2 * _EXPECTED_MEETINGS * len(X):
             continue
         members, covered = set(), np.zeros(len(X), dtype=bool)
