@@ -387,9 +387,25 @@ def test_a_function_that_would_miss_every_value_of_a_file_is_refused(table, prep
     X = table[["age"]].assign(code=np.resize(fitted_on, len(table)))
     recode = FunctionTransformer(looked_up, kw_args={"scores": {code: k for k, code in enumerate(fitted_on)}})
     fitted = make_pipeline(recode, LogisticRegression()).fit(X, y := X.code == fitted_on[0])
-    with pytest.raises(ValueError, match=r"ignores column 'code' as it was read.*DataFrame"):
+    with pytest.raises(ValueError, match=r"values of column 'code' as it was read.*DataFrame"):
         prepare(fitted, data=X.assign(code=np.resize(saved_as, len(X)), y=y))
     assert_predicts_alike(xk.prepare(X.assign(y=y), tmp_path / "model.joblib", target="y"), fitted, X)
+
+
+def recoded(X):
+    return X.assign(code=X.code.replace({"1": 30, "2": 10, "3": 0}).astype(float), other=0)
+
+
+def both_set(X):
+    return X.assign(code=1 * ((X.code == "1") & (X.other == "1")), other=0)
+
+
+@pytest.mark.parametrize("step", [recoded, both_set])
+def test_a_lookup_of_texts_is_noticed_where_numbers_pass_it_or_it_takes_two_columns(table, prepare, step):
+    X = table[["age"]].assign(code=np.resize(["1", "2", "3"], len(table)), other=np.resize(["1", "2"], len(table)))
+    fitted = make_pipeline(FunctionTransformer(step), LogisticRegression()).fit(X, y := X.code == "1")
+    with pytest.raises(ValueError, match=r"values of column 'code' as it was read.*DataFrame"):
+        prepare(fitted, data=X.assign(y=y))
 
 
 def test_a_function_may_recode_numbers_and_a_model_may_ignore_a_column(table, prepare):
@@ -462,6 +478,7 @@ def test_categories_whose_dummies_would_not_fit_get_one_column(table, family, mo
     (model, _, test), (again, *_) = (xk.prepare(table, family, target="y") for _ in range(2))
     assert model.estimator[-1].n_features_in_ == 3 and (model.predict(test.X) == test.y).mean() > 0.85
     assert np.array_equal(model.predict_proba(test.X), again.predict_proba(test.X))
+    assert test.assumptions[-1].startswith("The model target encodes")
     assert xk.OrdCE(model).explain(test.X.iloc[0]).status == "optimal"
 
 

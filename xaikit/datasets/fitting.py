@@ -11,7 +11,7 @@ from pandas.api import types
 from xaikit.checks import listing, one_of
 from xaikit.datasets.dataset import Dataset, Seed
 from xaikit.model import Model
-from xaikit.schema import Feature
+from xaikit.schema import Feature, Kind
 
 # Rarer levels share one column, which keeps the one-hot table of a column such as a postcode in memory.
 _MOST_DUMMIES = 100
@@ -102,9 +102,8 @@ def _preprocessing(train: Dataset, impute: bool, scale: bool) -> list[Any]:
         return steps
 
     X = train.X
-    levelled = [f for f in train.schema if not f.numeric and not f.columns and not types.is_bool_dtype(X[f.name])]
-    categories = [f for f in levelled if f.kind == "categorical"]
-    ordinals = [f for f in levelled if f.kind == "ordinal" and not types.is_numeric_dtype(X[f.name])]
+    categories = _levelled(train, "categorical")
+    ordinals = [f for f in _levelled(train, "ordinal") if not types.is_numeric_dtype(X[f.name])]
     if not categories and not ordinals:
         return for_numbers()
 
@@ -114,7 +113,7 @@ def _preprocessing(train: Dataset, impute: bool, scale: bool) -> list[Any]:
     )
     most = _MOST_DUMMIES if any(len(f.levels) > _MOST_DUMMIES for f in categories) else None
     dummies = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=most)
-    wide = _too_wide(categories, train)
+    wide = target_encoded(train)
     parts = [
         ("numbers", for_numbers(), [column for column in X if column not in encoded]),
         ("ordinals", [ranks, *for_numbers()], [f.name for f in ordinals]),
@@ -125,9 +124,13 @@ def _preprocessing(train: Dataset, impute: bool, scale: bool) -> list[Any]:
     return [_by_column(train, parts)]
 
 
-def _too_wide(categories: list[Feature], train: Dataset) -> list[Hashable]:
+def _levelled(train: Dataset, kind: Kind) -> list[Feature]:
+    return [f for f in train.schema if f.kind == kind and not f.columns and not types.is_bool_dtype(train.X[f.name])]
+
+
+def target_encoded(train: Dataset) -> list[Hashable]:
     """The widest categories, until the others' dummies fit. In place of dummies they get a column per class."""
-    widths = {f.name: min(len(f.levels), _MOST_DUMMIES) for f in categories}
+    widths = {f.name: min(len(f.levels), _MOST_DUMMIES) for f in _levelled(train, "categorical")}
     excess, wide = sum(widths.values()) - _MOST_DUMMY_CELLS // len(train.X), []
     for name, width in sorted(widths.items(), key=lambda item: -item[1]):
         if excess > 0 and width > len(train.labels):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from xaikit.checks import one_of, unknown
+from xaikit.checks import listing, one_of, unknown
 from xaikit.datasets import levels, matching
 from xaikit.datasets.dataset import Dataset, Seed, content_hash
 from xaikit.datasets.download import copy_variable
 from xaikit.datasets.features import with_schema
-from xaikit.datasets.fitting import FAMILIES, fit_model
+from xaikit.datasets.fitting import FAMILIES, fit_model, target_encoded
 from xaikit.datasets.inspection import runs_own_code
 from xaikit.datasets.misspelt import refusing_misspelt_levels
 from xaikit.datasets.named import FETCHED, INCLUDED
@@ -76,6 +76,9 @@ def prepare(
     if isinstance(estimator, str) and estimator in FAMILIES:
         data = load_dataset(dataset, target, schema=schema, **(read_options or {}))
         train, test = data.split(test_size, seed, stratify)
+        if wide := target_encoded(train):
+            note = f"The model target encodes {listing(wide)}, since dummies would take too much memory."
+            train, test = train.noting(note), test.noting(note)
         model = fit_model(estimator, train, seed, **(hyperparameters or {}))
         return Prepared(
             model if threshold is None else matching.model_for(model.estimator, train, threshold), train, test

@@ -16,7 +16,6 @@ from xaikit.model import Model
 Columns = dict[Hashable, pd.Series]
 
 _ROWS = 300
-_UNSEEN = (-987_654, 987_654)
 _REMEDY = "A file may lose dtypes, so pass a DataFrame with those that the model was fitted on."
 
 
@@ -29,21 +28,23 @@ def naming_lost_types() -> Iterator[None]:
 
 
 def refuse_lost_types(model: Model, X: pd.DataFrame) -> None:
-    """Fails if the model takes all of a column for unknown, but uses it when numbers are text or text is numbers."""
+    """Fails if the model looks a column's values up as text where they were read as numbers, or the reverse.
+
+    Then the values as read fare just like those of the other type that no lookup knows.
+    """
     X = X.iloc[sample_of(len(X), _ROWS, 0)]
     if (as_read := _predicted(model, X)) is None:
         return
     others = {name: other for name, column in X.items() if (other := _other_reading(column)) is not None}
-    for name, retyped in _read_otherwise(model, X, others, as_read):
-        # A column may also have no effect here because it hardly varies. Then a value from far away has one.
-        unseen = pd.Series(np.resize(_UNSEEN, len(X)), X.index)
-        far = _predicted(model, X, {name: unseen if is_numeric_dtype(X[name]) else unseen.astype(str)})
-        mixed = _predicted(model, X, {name: _shuffled(X[name])})
-        if _differs(mixed, as_read) or (far is not None and _differs(far, as_read)):
-            continue
-        if _differs(_predicted(model, X, {name: _shuffled(others[name])}), retyped):
-            read, wanted = (listing(cells.dropna().unique(), 3) for cells in (X[name], others[name]))
-            raise ValueError(f"The model ignores column {name!r} as it was read, {read}, but uses {wanted}. {_REMEDY}")
+    for group, retyped in _read_otherwise(model, X, others, as_read):
+        unknown = {name: _unknown(cells) for name, cells in group.items()}
+        if not _differs(_predicted(model, X, unknown), as_read):
+            name = max(group, key=lambda name: _differs(_predicted(model, X, group | {name: unknown[name]}), retyped))
+            read, wanted = (listing(cells.dropna().unique(), 3) for cells in (X[name], group[name]))
+            raise ValueError(
+                f"The model doesn't know the values of column {name!r} as it was read, {read}, but knows {wanted}. "
+                f"{_REMEDY}"
+            )
 
 
 def _other_reading(column: pd.Series) -> pd.Series | None:
@@ -55,21 +56,23 @@ def _other_reading(column: pd.Series) -> pd.Series | None:
     return numbers if numbers.count() == column.count() else None
 
 
+def _unknown(column: pd.Series) -> pd.Series:
+    """Values that convert to the same numbers, but equal none of the column's."""
+    if is_numeric_dtype(column):
+        return np.nextafter(column.astype(float), np.copysign(np.inf, column.astype(float)))
+    return column.str.replace(r"^-?", r"\g<0>000", regex=True)
+
+
 def _read_otherwise(
     model: Model, X: pd.DataFrame, others: Columns, as_read: np.ndarray
-) -> Iterator[tuple[Hashable, np.ndarray]]:
-    """The columns whose other reading gives other predictions, with those. Few do, so they are found by halving."""
+) -> list[tuple[Columns, np.ndarray]]:
+    """Small groups of columns whose other reading gives other predictions, with those. Found by halving."""
     if not others or not _differs(retyped := _predicted(model, X, others), as_read):
-        return
-    if len(names := list(others)) > 1:
-        for half in (names[::2], names[1::2]):
-            yield from _read_otherwise(model, X, {name: others[name] for name in half}, as_read)
-    elif retyped is not None:
-        yield names[0], retyped
-
-
-def _shuffled(column: pd.Series) -> pd.Series:
-    return column.sample(frac=1, random_state=0).set_axis(column.index)
+        return []
+    names = list(others)
+    halves = [{name: others[name] for name in half} for half in (names[::2], names[1::2]) if len(names) > 1]
+    groups = [group for half in halves for group in _read_otherwise(model, X, half, as_read)]
+    return groups or ([] if retyped is None else [(others, retyped)])
 
 
 def _differs(new: np.ndarray | None, old: np.ndarray) -> bool:
