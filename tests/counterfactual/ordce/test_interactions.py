@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from causallearn.search.FCMBased.lingam import DirectLiNGAM
 
 import xaikit as xk
 
@@ -31,6 +32,15 @@ def test_categories_constants_and_gaps(loan, method):
     assert not np.diag(effects).any()
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["wine_quality", "breast_cancer"])
+def test_the_graph_is_the_one_that_causal_learn_finds(name):
+    X = xk.load_dataset(name).X.iloc[:500, :11]
+    direct = DirectLiNGAM().fit(X).adjacency_matrix_
+    total = np.linalg.inv(np.eye(len(direct)) - direct) - np.eye(len(direct))
+    np.testing.assert_allclose(xk.interaction_matrix(X), total, rtol=1e-6, atol=1e-6)
+
+
 def test_a_very_rare_flag_does_not_stop_a_causal_graph():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"cause": random.uniform(size=200_000)})
@@ -51,7 +61,8 @@ def test_a_matrix_is_aligned_by_name(loan):
         ({}, "either the data"),
         ({"X": np.eye(3), "direct_effects": np.eye(3)}, "either the data"),
         ({"X": np.eye(3), "method": "casual"}, "Did you mean 'causal'"),
-        ({"X": np.eye(3)}, "Only 3 rows"),
+        ({"X": np.eye(3)}, "Only 3 rows are too few.*3 features"),
+        ({"X": np.where(np.eye(9, 3, -5), np.nan, np.arange(27).reshape(9, 3))}, "Only 6 rows have no missing"),
         ({"direct_effects": {"a": {"b": 1}, "b": {"a": 1, "c": 1}}}, "'a', 'b' cause themselves"),
         ({"direct_effects": {"a": {"b": np.inf}}}, "finite"),
     ],

@@ -1,6 +1,5 @@
 """How a change in one feature moves the others."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,12 @@ import pandas as pd
 
 from xaikit.arrays import FloatArray, IntArray, by_blocks
 from xaikit.checks import listing, one_of, unknown
+from xaikit.counterfactual.ordce.lingam import estimate_effects
 from xaikit.encoding import Encoding
 from xaikit.model import Model
 from xaikit.schema import Schema, as_table
 
-# DirectLiNGAM's time grows with rows x features^3, and its estimates settle well before this many rows.
+# DirectLiNGAM's time grows with the rows, and its estimates settle well before this many rows.
 _MOST_ROWS = 20_000
 
 
@@ -80,8 +80,11 @@ def _dummies(schema: Schema) -> list[bool]:
 
 
 def _direct_lingam(table: FloatArray, used: IntArray) -> FloatArray:
-    from causallearn.search.FCMBased.lingam import DirectLiNGAM
-
+    if len(table) <= 2 * len(used):
+        raise ValueError(
+            f"Only {len(table):,} rows are too few to estimate a causal graph of {len(used):,} features. "
+            "Give over twice as many rows as features, or use method='correlation'."
+        )
     complete = np.flatnonzero(by_blocks(lambda rows: np.isnan(rows[:, used]).sum(axis=1), table) == 0)
     if len(complete) <= 2 * len(used) or not all(np.ptp(table[complete, j]) for j in used):
         raise ValueError(
@@ -93,8 +96,7 @@ def _direct_lingam(table: FloatArray, used: IntArray) -> FloatArray:
     Z, direct = table[np.ix_(complete, used)], np.zeros((len(used), len(used)))
     varied = np.flatnonzero(np.ptp(Z, axis=0))  # a very rare value may be in none of the sampled rows
     if len(varied) > 1:
-        with warnings.catch_warnings(action="ignore"):
-            direct[np.ix_(varied, varied)] = DirectLiNGAM().fit(Z[:, varied]).adjacency_matrix_
+        direct[np.ix_(varied, varied)] = estimate_effects(Z[:, varied])
     return direct
 
 
