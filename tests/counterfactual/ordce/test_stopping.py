@@ -8,6 +8,7 @@ import highspy
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 
 import xaikit as xk
@@ -48,6 +49,31 @@ def test_a_stopped_search_gives_its_best_plan_and_a_valid_bound(hard, ticks):
     stopped = [plan for plan in plans if plan.status == "feasible"]
     assert 0 < stopped[-1].lower_bound < stopped[-1].objective
     assert "lower bound" in str(stopped[-1])
+
+
+@pytest.fixture(scope="module")
+def many_classes():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 30, (1500, 6))).add_prefix("x")
+    forest = RandomForestClassifier(10, max_depth=6, random_state=0).fit(X, X.sum(axis=1).rank(method="first") // 126)
+    return xk.OrdCE(xk.Model(forest, X), xk.interaction_matrix(direct_effects={"x0": {"x1": 0.5}})), X
+
+
+@pytest.mark.parametrize("many_visits", [0, np.inf])
+def test_short_turns_end_in_the_cheapest_plan_to_any_class(many_classes, many_visits, monkeypatch):
+    ordce, X = many_classes
+    rows, classes = X[:3], ordce.model.classes
+    each = [ordce.explain_many(rows, target=target) for target in classes]
+    monkeypatch.setattr("xaikit.counterfactual.ordce.turns._FIRST_BOXES", 2)
+    monkeypatch.setattr("xaikit.counterfactual.ordce.turns._MANY_VISITS", many_visits)
+    for plan, *others in zip(ordce.explain_many(rows), *each, strict=True):
+        assert plan.status == "optimal" and plan.lower_bound == pytest.approx(plan.objective)
+        assert plan.objective == pytest.approx(min(other.objective for other in others if other.order))
+
+
+def test_no_class_is_begun_after_the_time_limit(many_classes, ticks):
+    ordce, X = many_classes
+    plan = ordce.explain(X.iloc[0], time_limit=5)
+    assert plan.seconds <= 20 and plan.status == "feasible" and plan.lower_bound == 0
 
 
 def test_a_stopped_path_claims_no_proof(hard, ticks):

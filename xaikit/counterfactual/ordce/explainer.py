@@ -14,7 +14,8 @@ from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.counterfactual.ordce.interactions import aligned_effects
 from xaikit.counterfactual.ordce.path import GammaPath, trace_path
-from xaikit.counterfactual.ordce.planning import Plan, Planner, Query, Settings, with_settings
+from xaikit.counterfactual.ordce.planning import Planner
+from xaikit.counterfactual.ordce.query import Plan, Query, Settings, with_settings
 from xaikit.counterfactual.ordce.relaxation import find_relaxation
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status, answer_rows
 from xaikit.counterfactual.verification import check_margin

@@ -1,75 +1,24 @@
 """From one query to a plan that the user's own estimator confirms, through whichever solver fits."""
 
 import time
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, by_blocks
-from xaikit.checks import number, one_of, prediction_budget, whole_number
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.candidates import Grids
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.counterfactual.ordce.problem import Problem, Solution, leads, make_problem, with_model
+from xaikit.counterfactual.ordce.query import Plan, Query, Settings, untried
+from xaikit.counterfactual.ordce.turns import take_turns
 from xaikit.counterfactual.verification import confirmed, cut_off, odds_ahead
 from xaikit.model import Model
-from xaikit.predictors import is_instance
 from xaikit.structure import Structure
 
 # The time to find a plan's best order grows with the factorial of its steps.
 MOST_ORDERED_STEPS = 10
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of `OrdCE.explain`, checked."""
-
-    gamma: float = 1.0
-    max_changes: int = 4
-    solver: Any = "auto"
-    time_limit: float = 60.0
-    margin: float = 0.0
-    features: Iterable[Hashable] | None = None
-    greedy: bool = False
-    max_predictions: int | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "gamma", number("gamma", self.gamma))
-        object.__setattr__(self, "max_changes", whole_number("max_changes", self.max_changes))
-        if self.time_limit != np.inf:
-            number("time_limit", self.time_limit)
-        number("margin", self.margin, 0, 1)
-        object.__setattr__(self, "max_predictions", prediction_budget(self.max_predictions))
-        one_of("value of greedy", self.greedy, (False, True))
-        if not is_instance(self.solver, "pulp", "LpSolver"):
-            one_of("solver", self.solver, ("auto", "search", "milp"))
-        if self.features is not None:
-            names = [self.features] if isinstance(self.features, str) else self.features
-            object.__setattr__(self, "features", tuple(names))
-
-
-class Query(NamedTuple):
-    x: FloatArray
-    predicted: int
-    targets: list[int]
-    constraints: Constraints
-    settings: Settings
-    deadline: float
-    forbidden: tuple[tuple[int, ...], ...] = ()  # sets of features, none of which a plan may change in full
-    cap: float = np.inf  # only a cheaper plan is of interest
-    any_plan: bool = False
-    budget: float = np.inf  # the rows that a black box may be asked about
-
-
-class Plan(NamedTuple):
-    target: int
-    z: FloatArray | None = None
-    order: tuple[int, ...] = ()
-    objective: float = np.inf
-    lower_bound: float = np.inf
-    proved: bool = True
 
 
 class Planner:
@@ -88,26 +37,44 @@ class Planner:
 
     def plan(self, query: Query) -> Plan:
         """The cheapest plan to any of the query's targets."""
-        plans: list[Plan] = []
         structure = self._structure(query.x, query.settings)
         if (problem := self._problem(query, structure)) is None:
             return Plan(query.targets[0])
-        toward = with_model(problem, structure, query.x) if structure else None
+        solve = self._solver(query.x, problem, structure)
+        # With no plan to show, the search leaves a tenth of the time for finding one by asking.
+        query = query._replace(patience=0.9 * query.deadline + 0.1 * time.perf_counter())
+        exact = take_turns(solve, query, structure) if structure and query.settings.by_search else {}
+        plans = {target: exact.get(target) or untried(target) for target in query.targets}
         parts = 1 / np.arange(1, len(query.targets) + 1)  # the likelier a target, the more of the predictions it gets
         for i, target in enumerate(query.targets):
-            now = time.perf_counter()
-            share = now + (query.deadline - now) / (len(query.targets) - i)
-            cap = min([query.cap, *(plan.objective for plan in plans)])
-            budget = (query.settings.max_predictions or np.inf) * parts[i] / parts.sum()
-            own = query._replace(deadline=share, cap=cap, budget=budget)
-            exact = self._exact(own, target, toward(target), structure) if toward and structure else None
-            plans.append(self._or_by_asking(exact, own, target, problem))
-            if query.any_plan and plans[-1].z is not None:
+            now, cheapest = time.perf_counter(), min(plan.objective for plan in plans.values())
+            if (i and now > query.deadline) or (query.any_plan and cheapest < np.inf):
                 break
-        best = min(plans, key=lambda plan: plan.objective)
-        proved = all(plan.proved or plan.lower_bound >= best.objective for plan in plans)
-        lower_bound = min([best.objective, *(plan.lower_bound for plan in plans if not plan.proved)])
-        return best._replace(lower_bound=lower_bound, proved=proved)
+            share = now + (query.deadline - now) / (len(query.targets) - i)
+            budget = (query.settings.max_predictions or np.inf) * parts[i] / parts.sum()
+            own = query._replace(deadline=share, cap=min(query.cap, cheapest), budget=budget)
+            plans[target] = self._or_by_asking(exact[target] if exact else solve(own, target), own, target, problem)
+        best = min(plans.values(), key=lambda plan: plan.objective)
+        bounds = [plan.lower_bound for plan in plans.values() if not plan.proved]
+        proved = all(bound >= best.objective for bound in bounds)
+        return best._replace(lower_bound=min([best.objective, *bounds]), proved=proved)
+
+    def _solver(
+        self, x: FloatArray, problem: Problem, structure: Structure | None
+    ) -> Callable[[Query, int], Plan | None]:
+        """The exact solver for a target, and for a query that may allow fewer changes than `problem`."""
+        if structure is None:
+            return lambda query, target: None
+
+        @cache
+        def toward(changes: int) -> Callable[[int], Problem]:
+            return with_model(problem._replace(limits=problem.limits._replace(max_changes=changes)), structure, x)
+
+        def solve(query: Query, target: int) -> Plan | None:
+            changes = min(query.settings.max_changes, problem.limits.max_changes)
+            return self._exact(query, target, toward(changes)(target), structure)
+
+        return solve
 
     def _problem(self, query: Query, structure: Structure | None) -> Problem | None:
         """None if nothing can change."""
@@ -149,22 +116,23 @@ class Planner:
 
     def _exact(self, query: Query, target: int, problem: Problem, structure: Structure) -> Plan | None:
         """None if the estimator refuses what its structure promised."""
-        by_search = query.settings.solver in ("auto", "search")
+        by_search = query.settings.by_search
         needed, exact = self._needed_lead(structure, target, query.settings.margin)
         # A plan on the very boundary is the estimator's to judge. If it refuses one, ask for a little more.
         need, step = np.full(len(structure.offsets) - 1, needed - structure.tolerance), 1e-12 if by_search else 1e-6
         for _ in range(5):
-            problem, deadline = problem._replace(need=need), max(query.deadline, time.perf_counter() + 0.02)
+            problem, soon = problem._replace(need=need), time.perf_counter() + 0.02
+            deadline, patience = max(query.deadline, soon), max(query.patience, soon)
             if by_search:
                 from xaikit.counterfactual.ordce import search
 
-                solution = search.solve(problem, deadline, query.cap, query.any_plan)
+                solution = search.solve(problem, deadline, query.cap, query.any_plan, query.boxes, patience)
             else:
                 from xaikit.counterfactual.ordce import milp
 
                 solver = query.settings.solver
                 solution = milp.solve(problem, deadline, None if solver == "milp" else solver)
-            plan = self._plan_from(query, target, problem, solution)
+            plan = self._plan_from(query, target, problem, solution)._replace(cut_short=not solution.proved)
             if plan.z is None or self._confirmed(query, plan.z[None], target)[0]:
                 return plan if exact else plan._replace(lower_bound=0.0, proved=False)
             reached = structure.scores(plan.z[None])[0] @ leads(len(need) + 1, target)
@@ -226,10 +194,6 @@ class Planner:
         order = order if gamma else self.costs.greedy_order(changes, sorted(order))
         objective = self.costs.distance(query.x, z) + gamma * self.costs.ordering_cost(changes, order)
         return Plan(target, z, tuple(order), objective, solution.lower_bound, solution.proved)
-
-
-def with_settings(query: Query, **settings: Any) -> Query:
-    return query._replace(settings=replace(query.settings, **settings))
 
 
 def _apply(x: FloatArray, problem: Problem, plans: IntArray) -> FloatArray:

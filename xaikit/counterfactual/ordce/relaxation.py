@@ -8,7 +8,8 @@ import numpy as np
 
 from xaikit.arrays import BoolArray
 from xaikit.counterfactual.constraints import Constraints
-from xaikit.counterfactual.ordce.planning import Planner, Query, with_settings
+from xaikit.counterfactual.ordce.planning import Planner
+from xaikit.counterfactual.ordce.query import Query, with_settings
 
 
 def find_relaxation(planner: Planner, query: Query) -> tuple[str | None, str]:

@@ -15,15 +15,23 @@ _DIVE, _FIRST_PAUSE = 200, 800  # boxes
 _GROWTH = 1.5
 
 
-def solve(problem: Problem, deadline: float, cap: float, any_plan: bool = False, boxes: int = sys.maxsize) -> Solution:
+def solve(
+    problem: Problem,
+    deadline: float,
+    cap: float,
+    any_plan: bool = False,
+    boxes: int = sys.maxsize,
+    patience: float = np.inf,
+) -> Solution:
     """The cheapest plan below `cap`, or with `any_plan` the first one found. `boxes` limits the work, repeatably.
 
+    Without a plan or a cap, it stops at the time `patience`.
     A short dive finds a plan to fall back on. Then a limit on the cost rises in steps, since a search below a limit
     that is too low is far quicker than one below a limit that is too high. Ever rarer pauses go to improving the best
     plan, which tells where the limit should stop.
     """
     problem = problem._replace(extent=extent_of(problem))
-    best = Incumbent(problem, deadline, cap, any_plan, boxes)
+    best = Incumbent(problem, deadline, cap, any_plan, boxes, patience)
     dive = Search(problem, best)
     dive.open(best.cost)
     dive.run(_DIVE)

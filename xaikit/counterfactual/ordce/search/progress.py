@@ -12,11 +12,12 @@ from xaikit.counterfactual.ordce.search.state import HUGE, allocate, restart
 class Incumbent:
     """The best plan so far, and when to settle for it."""
 
-    def __init__(self, problem: Problem, deadline: float, cap: float, any_plan: bool, boxes: int) -> None:
+    def __init__(
+        self, problem: Problem, deadline: float, cap: float, any_plan: bool, boxes: int, patience: float
+    ) -> None:
         self.cost, self.steps = min(cap, HUGE), np.full(problem.limits.max_changes + 1, -1)
         self.any_plan, self.deadline, self.boxes_left = any_plan, deadline, boxes
-        # With no plan to show, leave the caller a tenth of the time to find one in another way.
-        self.patience = deadline if cap < HUGE else 0.9 * deadline + 0.1 * time.perf_counter()
+        self.patience = deadline if cap < HUGE else min(deadline, patience)
 
     @property
     def plan(self) -> list[int]:
@@ -50,7 +51,8 @@ class Search:
     def run(self, boxes: int) -> None:
         """Judge up to this many boxes, in batches of a few milliseconds between looks at the clock."""
         stop, cap = self.boxes + min(boxes, self.best.boxes_left), self.state.cap
-        batch = 16 if len(self.problem.leaves.first) < 200_000 else 1  # a box takes a pass over the leaves' spans
+        # A box takes a pass over the leaves' spans for each rival.
+        batch = 16 if len(self.problem.leaves.first) * len(self.problem.need) < 200_000 else 1
         cap[0] = limit = min(cap[0], self.best.cost)
         while not self.closed and self.boxes < stop:
             started, before = time.perf_counter(), self.boxes
