@@ -18,16 +18,19 @@ def tree_changes(trees: Trees, C: FloatArray, B: FloatArray, place: IntArray) ->
     n_classes, ends = len(trees.bias), C.shape[1] + 1
     changes = np.zeros((n_classes, len(C), len(B), ends + 1))
     waiting = np.empty((ends, 3), dtype=np.int64)  # spans don't overlap, so there are never more
-    for c in range(n_classes):
-        changes[c, :, :, 0] = trees.bias[c]
-    for root in trees.roots:
+    for k in range(n_classes):
+        changes[k, :, :, 0] = trees.bias[k]
+    for t, root in enumerate(trees.roots):
+        # A boosted tree scores one class alone.
+        end = trees.roots[t + 1] if t + 1 < len(trees.roots) else len(trees.value)
+        scored = np.flatnonzero((trees.value[root:end] != 0).sum(axis=0))
         for i in range(len(C)):
             for r in range(len(B)):
                 node, start, stop, count = root, 0, ends, 0
                 while True:
                     j = trees.feature[node]
                     if j < 0:
-                        for c in range(n_classes):
+                        for c in scored:
                             changes[c, i, r, start] += trees.value[node, c]
                             changes[c, i, r, stop] -= trees.value[node, c]
                         if count == 0:

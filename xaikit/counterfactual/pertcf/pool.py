@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, row_blocks
 from xaikit.compiled import compiled
 from xaikit.counterfactual.pertcf.judge import Verdict
 from xaikit.counterfactual.pertcf.ladders import Ladders, repair
 
 Stage = Generator[FloatArray, Verdict, None]  # a part of a `Search`
 
+_ASKED_CELLS = 4_000_000  # at one time: the scan of a wide table has many long rows
+
 
 class Pool(NamedTuple):
     size: IntArray  # one number: how many of the rows below are in use
-    points: IntArray
+    points: np.ndarray
     cost: FloatArray  # distance, plus the cost per changed feature
     odds: FloatArray  # log-odds of the likeliest target against its strongest rival
     reached: IntArray  # the target class of a hit; -1 for a miss or a point not yet judged
@@ -27,7 +29,7 @@ class Pool(NamedTuple):
 def new_pool(capacity: int, n_features: int) -> Pool:
     return Pool(
         size=np.zeros(1, np.int64),
-        points=np.empty((capacity, n_features), np.int64),
+        points=np.empty((capacity, n_features), np.int32),
         cost=np.empty(capacity),
         odds=np.empty(capacity),
         reached=np.empty(capacity, np.int64),
@@ -86,17 +88,18 @@ def rows_of(values: FloatArray, points: IntArray) -> FloatArray:
 
 def judge_from(ladders: Ladders, pool: Pool, first: int) -> Stage:
     """Ask about the newest points, from the place `first` on."""
-    if first < pool.size[0]:
-        verdict = yield rows_of(ladders.values, pool.points[first : pool.size[0]])
-        _record(ladders, pool, verdict.probabilities, verdict.reached)
+    points = pool.points[first : pool.size[0]]
+    for block in row_blocks(points.shape, _ASKED_CELLS) if len(points) else ():
+        verdict = yield rows_of(ladders.values, points[block])
+        _record(ladders, pool, first + block.start, verdict.probabilities, verdict.reached)
 
 
 @compiled
-def _record(ladders: Ladders, pool: Pool, probabilities: FloatArray, reached: IntArray) -> None:
-    """Note the verdict on the newest points. Each now costs what it does toward the class that it is nearest to."""
+def _record(ladders: Ladders, pool: Pool, first: int, probabilities: FloatArray, reached: IntArray) -> None:
+    """Note the verdict on the points from `first` on. Each now costs what it does toward its nearest class."""
     targets, home, points = ladders.targets, ladders.home, pool.points
     for row in range(len(reached)):
-        i = pool.size[0] - len(reached) + row
+        i = first + row
         aim = 0
         for t in range(len(targets)):
             if targets[t] == reached[row]:
