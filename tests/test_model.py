@@ -185,6 +185,15 @@ def test_other_constraints_share_the_reference_rows_and_leave_the_first_model_al
     pd.testing.assert_frame_equal(xk.OrdCE(model).explain(X.iloc[0]).to_frame(), before)
 
 
+@pytest.mark.parametrize("gap", [0.5, np.nan])
+def test_a_wide_table_of_several_dtypes_comes_back_cell_for_cell(gap):
+    cells = np.random.default_rng(0).integers(0, 2, (30, 60))
+    X = pd.DataFrame(cells, index=[7, 3, 3] * 10, columns=np.arange(60)[::-1] * 2)
+    X = X.astype(dict(zip(X, [bool, "float32", "uint8", float, "int64"] * 12, strict=True)))
+    X.iloc[0, 1] = gap
+    pd.testing.assert_frame_equal(xk.Model(lambda rows: rows[0], X).reference, X)
+
+
 def test_the_reference_comes_back_cell_for_cell():
     X = pd.DataFrame({"term": ["12", "36", "12"], "count": pd.Series([1, None, 3], dtype=object), "x": [0.5, 1, 2]})
     X.index = [7, 7, 2]

@@ -3,6 +3,7 @@
 An encoded row has one float per feature: a number as it is, a level as its position, and NaN for missing.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from copy import copy
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from xaikit.arrays import FloatArray, float32_at_most, row_blocks
+from xaikit.arrays import FloatArray, IntArray, float32_at_most, row_blocks
 from xaikit.checks import listing, plain
 from xaikit.schema import NONE_SET, Feature, Schema, is_plain_number
 
@@ -53,12 +54,11 @@ class Encoding:
         }
         # Per feature of which the estimator knows only some values: those, encoded.
         self.codes = {j: codes for j, f in enumerate(schema) if len(codes := _codes(f, reference, own[j]))}
-        # The dtype of a table that is a single block of numbers, which decodes without a step per column.
-        dtypes = set(self.dtypes.values())
-        self._all_numbers = self.numeric.all() and tuple(self.columns) == schema.names
-        only = dtypes.pop() if self._all_numbers and len(dtypes) == 1 else None
-        self._block = only if is_plain_number(only) else None
-        self.changes_nothing = self._block is not None and self._block == np.float64
+        in_order = tuple(self.columns) == schema.names
+        self._all_numbers = self.numeric.all() and in_order
+        # A table of plain numbers and flags decodes with a step per dtype, not per column.
+        self._blocks = _positions_by_dtype(schema, self.dtypes) if in_order else {}
+        self.changes_nothing = list(self._blocks) == [np.float64]
 
     def with_constraints(self, schema: Schema) -> "Encoding":
         """For a schema that describes the features alike."""
@@ -127,10 +127,8 @@ class Encoding:
         return np.floor(values) if self._stored_whole[j] else values
 
     def decode(self, Z: FloatArray, index: Any = None) -> pd.DataFrame:
-        if self._block is not None and (self._block.kind == "f" or not np.isnan(Z).any()):
-            block = Z if self._block.kind == "f" else Z.round()
-            # astype also copies, which keeps Z safe from a step that works in place.
-            return pd.DataFrame(block.astype(self._block), index=index, columns=self.columns, copy=False)
+        if self._blocks and (all(dtype.kind == "f" for dtype in self._blocks) or not np.isnan(Z).any()):
+            return self._decode_blocks(Z, index)
         columns: dict[Hashable, Any] = {}
         for feature, z in zip(self.schema, Z.T, strict=True):
             if feature.columns:
@@ -199,6 +197,19 @@ class Encoding:
                 )
         return np.array([*(positions[level] for level in seen), np.nan])[codes]
 
+    def _decode_blocks(self, Z: FloatArray, index: Any) -> pd.DataFrame:
+        parts = []
+        for dtype, places in self._blocks.items():
+            block = Z if len(self._blocks) == 1 else Z.take(places, axis=1)
+            # astype also copies, which keeps Z safe from a step that works in place.
+            cells = (block if dtype.kind == "f" else block.round()).astype(dtype)
+            parts.append(pd.DataFrame(cells, index, self.columns if block is Z else places, copy=False))
+        if len(parts) == 1:
+            return parts[0]
+        frame = pd.concat(parts, axis=1).sort_index(axis=1)
+        frame.columns = self.columns
+        return frame
+
     def _decode_levels(self, feature: Feature, z: FloatArray) -> Any:
         levels, absent = self._levels[feature.name], np.isnan(z)
         codes = np.where(absent, -1, z.round()).astype(np.intp)
@@ -219,6 +230,18 @@ class Encoding:
             )
         codes = np.array([positions[column] for column in feature.columns])[dummies.argmax(axis=1)]
         return np.where(absent, np.nan, np.where(count == 0, positions.get(NONE_SET, 0), codes))
+
+
+def _positions_by_dtype(schema: Schema, dtypes: dict[Hashable, Any]) -> dict[np.dtype, IntArray]:
+    """Empty unless each feature is one column whose encoded values only need a cast, and joining the dtypes pays."""
+    positions = defaultdict(list)
+    for j, feature in enumerate(schema):
+        dtype = dtypes[feature.name]
+        if not (is_plain_number(dtype) if feature.numeric else dtype == np.bool_ and feature.levels == (False, True)):
+            return {}
+        positions[dtype].append(j)
+    pays = len(schema) > 10 * (len(positions) - 1)
+    return {dtype: np.array(own) for dtype, own in positions.items()} if pays else {}
 
 
 def _row(X: pd.DataFrame, i: Any) -> str:

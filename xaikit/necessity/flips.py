@@ -37,15 +37,22 @@ class Flips:
             runs = joined(Runs(*(field[changed] for field in runs)), values)
             return runs._replace(row=at[part][runs.row])
 
-        chunk = (CHUNK_CELLS // len(values.value) if sweep is None else _SWEEP_CELLS) // table.shape[1]
+        chunk = _SWEEP_CELLS // table.shape[1]
+        if sweep is None:  # a row isn't tried with its own values, which among dummies are most
+            chunk = _rows_per_call(table) // max(1, len(every_value(table[at[:1]], values).row))
         return map_rows(work, len(at), max(1, chunk), n_jobs=n_jobs, description="exact scores")
 
     def _settle(self, model: Model, rows: FloatArray, runs: Runs) -> None:
         """Ask the estimator for the class of each unsettled run."""
         unsettled = np.flatnonzero(runs.label == UNSETTLED)
-        step = max(1, CHUNK_CELLS // rows.shape[1])
+        step = _rows_per_call(rows)
         for start in range(0, len(unsettled), step):
             asked = unsettled[start : start + step]
             points, place = rows.take(runs.row[asked], axis=0), runs.start[asked]
             points[np.arange(len(asked)), self.values.feature[place]] = self.values.value[place]
             runs.label[asked] = model.classify(points)
+
+
+def _rows_per_call(table: FloatArray) -> int:
+    """A call of the estimator has a cost per column, so a wide table gets more cells."""
+    return max(1, CHUNK_CELLS * min(4, 1 + table.shape[1] // 50) // table.shape[1])
