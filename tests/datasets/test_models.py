@@ -400,8 +400,12 @@ def both_set(X):
     return X.assign(code=1 * ((X.code == "1") & (X.other == "1")), other=0)
 
 
-@pytest.mark.parametrize("step", [recoded, both_set])
-def test_a_lookup_of_texts_is_noticed_where_numbers_pass_it_or_it_takes_two_columns(table, prepare, step):
+def guarded(X):
+    return X.assign(code=X.code.map(lambda v: {"1": 30, "2": 10, "3": 0}[v] if isinstance(v, str) else 0), other=0)
+
+
+@pytest.mark.parametrize("step", [recoded, both_set, guarded])
+def test_a_lookup_of_texts_is_noticed_in_its_several_forms(table, prepare, step):
     X = table[["age"]].assign(code=np.resize(["1", "2", "3"], len(table)), other=np.resize(["1", "2"], len(table)))
     fitted = make_pipeline(FunctionTransformer(step), LogisticRegression()).fit(X, y := X.code == "1")
     with pytest.raises(ValueError, match=r"values of column 'code' as it was read.*DataFrame"):

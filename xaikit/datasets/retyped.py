@@ -16,6 +16,7 @@ from xaikit.model import Model
 Columns = dict[Hashable, pd.Series]
 
 _ROWS = 300
+_UNSEEN = (-987_654, 987_654)
 _REMEDY = "A file may lose dtypes, so pass a DataFrame with those that the model was fitted on."
 
 
@@ -28,23 +29,37 @@ def naming_lost_types() -> Iterator[None]:
 
 
 def refuse_lost_types(model: Model, X: pd.DataFrame) -> None:
-    """Fails if the model looks a column's values up as text where they were read as numbers, or the reverse.
-
-    Then the values as read fare just like those of the other type that no lookup knows.
-    """
+    """Fails if the model knows a column's values as text where they were read as numbers, or the reverse."""
     X = X.iloc[sample_of(len(X), _ROWS, 0)]
     if (as_read := _predicted(model, X)) is None:
         return
     others = {name: other for name, column in X.items() if (other := _other_reading(column)) is not None}
     for group, retyped in _read_otherwise(model, X, others, as_read):
         unknown = {name: _unknown(cells) for name, cells in group.items()}
-        if not _differs(_predicted(model, X, unknown), as_read):
-            name = max(group, key=lambda name: _differs(_predicted(model, X, group | {name: unknown[name]}), retyped))
+        name = max(group, key=lambda name: _differs(_predicted(model, X, group | {name: unknown[name]}), retyped))
+        # Either the values as read fare just like unknown ones of the other type, or they have no effect at all.
+        missed = not _differs(_predicted(model, X, unknown), as_read)
+        if missed or (
+            _ignored(model, X, name, as_read)
+            and _differs(_predicted(model, X, group | {name: _shuffled(group[name])}), retyped)
+        ):
             read, wanted = (listing(cells.dropna().unique(), 3) for cells in (X[name], group[name]))
             raise ValueError(
                 f"The model doesn't know the values of column {name!r} as it was read, {read}, but knows {wanted}. "
                 f"{_REMEDY}"
             )
+
+
+def _ignored(model: Model, X: pd.DataFrame, name: Hashable, as_read: np.ndarray) -> bool:
+    """A column may also have no effect because it hardly varies. Then a value from far away has one."""
+    unseen = pd.Series(np.resize(_UNSEEN, len(X)), X.index)
+    far = _predicted(model, X, {name: unseen if is_numeric_dtype(X[name]) else unseen.astype(str)})
+    mixed = _predicted(model, X, {name: _shuffled(X[name])})
+    return not _differs(mixed, as_read) and (far is None or not _differs(far, as_read))
+
+
+def _shuffled(column: pd.Series) -> pd.Series:
+    return column.sample(frac=1, random_state=0).set_axis(column.index)
 
 
 def _other_reading(column: pd.Series) -> pd.Series | None:
