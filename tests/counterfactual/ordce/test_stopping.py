@@ -8,7 +8,8 @@ import highspy
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.datasets import make_classification
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 
 import xaikit as xk
@@ -74,6 +75,16 @@ def test_no_class_is_begun_after_the_time_limit(many_classes, ticks):
     ordce, X = many_classes
     plan = ordce.explain(X.iloc[0], time_limit=5)
     assert plan.seconds <= 20 and plan.status == "feasible" and plan.lower_bound == 0
+
+
+def test_a_margin_costs_no_more_toward_any_class_than_toward_the_likeliest():
+    X, y = make_classification(
+        600, 6, n_informative=5, n_redundant=0, n_classes=5, n_clusters_per_class=1, random_state=0
+    )
+    ordce = xk.OrdCE(xk.Model(boosting := GradientBoostingClassifier(n_estimators=20, random_state=0).fit(X, y), X))
+    likeliest = boosting.predict_proba(X[6:7])[0].argsort()[-2]
+    free, aimed = (ordce.explain(X[6], target, margin=0.1, max_changes=1) for target in (None, likeliest))
+    assert free.objective <= aimed.objective
 
 
 def test_a_stopped_path_claims_no_proof(hard, ticks):

@@ -14,13 +14,13 @@ def estimate_effects(Z: FloatArray) -> FloatArray:
     """Effects x causes, from complete rows in which every column varies."""
     from causallearn.search.FCMBased.lingam import DirectLiNGAM
 
-    rank = np.argsort(causal_order(Z))
-    no_path_backwards = np.where(rank[:, None] < rank, 0, -1)
     with warnings.catch_warnings(action="ignore"):
+        rank = np.argsort(_causal_order(Z))
+        no_path_backwards = np.where(rank[:, None] < rank, 0, -1)
         return np.asarray(DirectLiNGAM(prior_knowledge=no_path_backwards).fit(Z).adjacency_matrix_)
 
 
-def causal_order(Z: FloatArray) -> list[int]:
+def _causal_order(Z: FloatArray) -> list[int]:
     """Each round takes the column that is most like a cause of all others, and regresses it out of them."""
     columns, left, order = np.ascontiguousarray(Z.T), list(range(Z.shape[1])), []
     doubts = np.zeros((len(left), len(left)))

@@ -19,6 +19,8 @@ from xaikit.structure import Structure
 
 # The time to find a plan's best order grows with the factorial of its steps.
 MOST_ORDERED_STEPS = 10
+# So many of the likeliest targets get a brief try after the deadline, while there is no plan.
+_LATE_TARGETS = 3
 
 
 class Planner:
@@ -48,8 +50,11 @@ class Planner:
         parts = 1 / np.arange(1, len(query.targets) + 1)  # the likelier a target, the more of the predictions it gets
         for i, target in enumerate(query.targets):
             now, cheapest = time.perf_counter(), min(plan.objective for plan in plans.values())
-            if (i and now > query.deadline) or (query.any_plan and cheapest < np.inf):
+            late = now > query.deadline and i >= (1 if cheapest < np.inf else _LATE_TARGETS)
+            if late or (query.any_plan and cheapest < np.inf):
                 break
+            if not plans[target].cut_short:  # the search may have asked for more lead than a margin needs
+                cheapest = min((plans[likelier].objective for likelier in query.targets[:i]), default=np.inf)
             share = now + (query.deadline - now) / (len(query.targets) - i)
             budget = (query.settings.max_predictions or np.inf) * parts[i] / parts.sum()
             own = query._replace(deadline=share, cap=min(query.cap, cheapest), budget=budget)
