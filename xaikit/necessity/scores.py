@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.attribution.result import explained_rows
 from xaikit.batch import gather, map_rows
 from xaikit.checks import number, whole_number
@@ -77,12 +77,13 @@ def necessity_sufficiency(
 
     masks, chosen = members
 
-    def work(part: slice, own: FloatArray, predicted: IntArray, detail: np.ndarray) -> FloatArray:
-        """`detail` is what else is known per row: whether it can be swept, or else its sets."""
-        if not draws:
-            return exact_scores(model, own, predicted, detail, inner)
+    def count_exactly(_: slice, own: FloatArray, predicted: IntArray, own_swept: BoolArray) -> FloatArray:
+        return exact_scores(model, own, predicted, own_swept, inner)
+
+    def draw(_: slice, own: FloatArray, predicted: IntArray, own_sets: IntArray) -> FloatArray:
+        assert draws
         queries = queries_by_content(own, predicted)
-        measure = partial(score_sets, model, donors, Sets(masks, detail), queries=queries, draws=draws, n_jobs=inner)
+        measure = partial(score_sets, model, donors, Sets(masks, own_sets), queries=queries, draws=draws, n_jobs=inner)
         return np.array([measure(score=score) for score in SCORES])
 
     scores = np.empty((len(SCORES), len(rows), len(names)))
@@ -109,8 +110,8 @@ def necessity_sufficiency(
             given=given.iloc[: places[len(necessity)]],
         )
 
-    per_row = rows, classes, chosen if draws else swept
-    parts = map_rows(work, len(rows), block, *per_row, n_jobs=outer, description="scores")
+    work, per_row = (count_exactly, swept) if exact else (draw, chosen)
+    parts = map_rows(work, len(rows), block, rows, classes, per_row, n_jobs=outer, description="scores")
     return gather(map(store, count(0, block), parts), join)
 
 
