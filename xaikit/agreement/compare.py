@@ -10,7 +10,7 @@ import pandas as pd
 
 from xaikit.agreement.ranks import RANK_METRICS, rank_metrics
 from xaikit.agreement.score import ScoreSettings, fit_features, kept_pairs, overall, score_terms
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, row_blocks
 from xaikit.attribution import Attributions, aligned
 from xaikit.checks import one_of, whole_number
 from xaikit.display import paragraph, table
@@ -82,10 +82,9 @@ class Disagreement:
     def worst_rows(self, n: int = 5) -> pd.DataFrame:
         """The rows that lie furthest from y = x on average, each with the feature of its largest difference."""
         a, b = self.first.to_numpy(), self.second.to_numpy()
-        gaps = np.abs(a - b)
-        distance = gaps.mean(axis=1) / np.sqrt(2)
+        distance = np.concatenate([np.abs(a[part] - b[part]).mean(axis=1) for part in row_blocks(a.shape)]) / np.sqrt(2)
         rows = np.argsort(-distance, kind="stable")[: whole_number("n", n)]
-        widest = gaps[rows].argmax(axis=1)
+        widest = np.abs(a[rows] - b[rows]).argmax(axis=1)
         columns = {
             "distance": distance[rows],
             "feature": self.first.columns[widest],

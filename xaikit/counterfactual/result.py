@@ -1,20 +1,22 @@
 """The answer to "what would have to change?", for one row and for many."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, row_blocks
 from xaikit.batch import gather, map_rows
 from xaikit.display import before_and_after, numbered, paragraph, show, table
 from xaikit.model import Model
 
 Status = Literal["optimal", "feasible", "infeasible", "not_found"]
 
+_BLOCK_CELLS = 200_000
 _ASSURANCE = {"optimal": "No cheaper plan exists.", "feasible": "The model confirms this; a cheaper way may exist."}
 
 
@@ -217,6 +219,13 @@ class Counterfactuals(Sequence[Counterfactual]):
 
     def _repr_html_(self) -> str:
         return table(self.to_frame().dropna(axis=1, how="all"))
+
+
+def in_blocks(results: Iterable[Counterfactual]) -> Iterator[tuple[Model, list[Counterfactual]]]:
+    """Runs of answers about one model, short enough to decode together."""
+    for model, run in groupby(results, lambda result: result.model):
+        own = list(run)
+        yield from ((model, own[block]) for block in row_blocks((len(own), len(model.encoding.columns)), _BLOCK_CELLS))
 
 
 def answer_rows(

@@ -6,7 +6,7 @@ import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.counterfactual.constraints import Constraints, changed
-from xaikit.counterfactual.result import Counterfactual
+from xaikit.counterfactual.result import Counterfactual, in_blocks
 from xaikit.model import Model
 
 
@@ -65,8 +65,8 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
     `model` defaults to the one that was explained. Pass another to check old plans against a retrained model.
     """
     found = [r for r in ([results] if isinstance(results, Counterfactual) else results) if r.found]
-    for source in dict.fromkeys(result.model for result in found):
-        own, judge = [result for result in found if result.model is source], model or source
+    for source, own in in_blocks(found):
+        judge = model or source
         X, Z = (
             judge.encoding.encode(source.encoding.decode(np.array([getattr(result, part) for result in own])))
             for part in ("encoded_original", "encoded_values")

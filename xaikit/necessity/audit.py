@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, sample_of
+from xaikit.arrays import FloatArray, IntArray, by_blocks, sample_of
 from xaikit.attribution import Attributions, aligned, as_attributions, lime_attributions
 from xaikit.attribution.result import from_model, taken
 from xaikit.checks import number, whole_number
@@ -77,8 +77,9 @@ def robustness(
 def top_features(attributions: Any, k: int, seed: int = 0) -> pd.DataFrame:
     """Rows x features, True for each row's `k` largest absolute attributions. `seed` draws lots between ties."""
     values = as_attributions(attributions).values
-    lots = np.random.default_rng(whole_number("seed", seed, 0)).random(values.shape)
-    return pd.DataFrame(ranks_of(values.abs().to_numpy(), lots) < whole_number("k", k), values.index, values.columns)
+    rng, k = np.random.default_rng(whole_number("seed", seed, 0)), whole_number("k", k)
+    top = by_blocks(lambda rows: ranks_of(np.abs(rows), rng.random(rows.shape)) < k, values.to_numpy())
+    return pd.DataFrame(top, values.index, values.columns, copy=False)
 
 
 def _read(scores: Scores, explainers: Mapping[Any, Any]) -> Runs:

@@ -1,7 +1,7 @@
 """Values in strict JSON, which has few types, no NaN and no infinity."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -10,6 +10,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
+from xaikit.arrays import row_blocks
 from xaikit.checks import plain
 
 # The types that come back from their text, and what reads it.
@@ -30,6 +31,17 @@ def cell(value: Any) -> Any:
     if pd.isna(value) is True:
         return None
     return value if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)) else str(value)
+
+
+def rows_of_cells(frame: pd.DataFrame) -> Iterator[list[Any]]:
+    """`cell` of each value, row by row."""
+    numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "iubf" for dtype in frame.dtypes], dtype=bool)
+    for block in row_blocks((len(frame), 1 + frame.shape[1])):
+        cells = frame.iloc[block].to_numpy(dtype=object, copy=True)
+        other = np.ones(cells.shape, dtype=bool)  # a finite number needs no change
+        other[:, numbers] = ~np.isfinite(cells[:, numbers].astype(float))
+        cells[other] = np.frompyfunc(cell, 1, 1)(cells[other])
+        yield from cells.tolist()
 
 
 def tagged(value: Any) -> Any:

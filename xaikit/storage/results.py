@@ -1,17 +1,20 @@
 """Results as CSV or JSON, and counterfactuals back from JSON."""
 
 import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
+from xaikit.arrays import FloatArray, row_blocks
 from xaikit.checks import one_of
-from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status
-from xaikit.files import PathLike, check_version, existing_file, write_text
+from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status, in_blocks
+from xaikit.files import PathLike, check_version, existing_file, replacing
 from xaikit.model import Model
-from xaikit.storage.json_values import cell, tagged, untagged
+from xaikit.storage.json_values import cell, rows_of_cells, tagged, untagged
 from xaikit.storage.schemas import by_text
 from xaikit.storage.spreadsheets import write_csv
 
@@ -37,14 +40,14 @@ def save_results(result: Any, path: PathLike) -> None:
         raise TypeError(f"Can't save a {type(result).__name__}. Pass a DataFrame or a result with to_frame().")
     if suffix == ".json" and isinstance(result, Counterfactual | Counterfactuals):
         plans = [result] if isinstance(result, Counterfactual) else result
-        content = {"format": "xaikit-plans", "version": VERSION, "plans": [_stored_plan(plan) for plan in plans]}
-        content["index_names"] = tagged(list(getattr(result, "index_names", ())))
-    else:
-        frame = result if isinstance(result, pd.DataFrame) else result.to_frame()
-        if suffix == ".csv":
-            return write_csv(frame, path)
-        content = {"format": "xaikit-table", "version": VERSION, "result": type(result).__name__, **_table(frame)}
-    write_text(json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n", path)
+        index_names = tagged(list(getattr(result, "index_names", ())))
+        head = {"format": "xaikit-plans", "version": VERSION, "index_names": index_names}
+        return _write_json(head, "plans", _stored_plans(plans), path)
+    frame = result if isinstance(result, pd.DataFrame) else result.to_frame()
+    if suffix == ".csv":
+        return write_csv(frame, path)
+    head = {"format": "xaikit-table", "version": VERSION, "result": type(result).__name__, **_labels(frame)}
+    _write_json(head, "data", rows_of_cells(frame), path)
 
 
 def load_plans(path: PathLike, model: Model) -> Counterfactuals:
@@ -58,7 +61,7 @@ def load_plans(path: PathLike, model: Model) -> Counterfactuals:
         if not isinstance(content, dict) or content.get("format") != "xaikit-plans":
             raise ValueError("It holds no counterfactuals.")
         check_version(content["version"], VERSION)
-        plans = tuple(_loaded_plan(plan, model) for plan in content["plans"])
+        plans = tuple(_loaded_plans(content["plans"], model))
         return Counterfactuals(plans, tuple(untagged(content.get("index_names", []))))
     except json.JSONDecodeError as error:
         cause = f"It is not JSON ({error}). Only plans saved as .json can be loaded."
@@ -69,19 +72,37 @@ def load_plans(path: PathLike, model: Model) -> Counterfactuals:
     raise ValueError(f"Can't load plans from {path.name}: {cause}")
 
 
-def _table(frame: pd.DataFrame) -> dict[str, Any]:
+def _write_json(head: dict[str, Any], key: str, items: Iterable[Any], path: PathLike) -> None:
+    """`head` with the list `key`, whose items are written as they come, a line each."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(encode(head | {key: []}).removesuffix("]}"))
+        file.writelines(f"{',' if i else ''}\n{encode(item)}" for i, item in enumerate(items))
+        file.write("\n]}\n")
+
+
+def _labels(frame: pd.DataFrame) -> dict[str, Any]:
     return {
         "index_names": [cell(name) for name in frame.index.names],
         "index": [cell(label) for label in frame.index],
         "columns": [cell(label) for label in frame.columns],
-        "data": [[cell(value) for value in row] for row in frame.to_numpy(dtype=object)],
     }
 
 
-def _stored_plan(plan: Counterfactual) -> dict[str, Any]:
+def _stored_plans(plans: Iterable[Counterfactual]) -> Iterator[dict[str, Any]]:
+    for model, own in in_blocks(plans):
+        points = list(map(_points, own))
+        names, cells = list(map(str, model.encoding.columns)), rows_of_cells(model.encoding.decode(np.vstack(points)))
+        for plan, Z in zip(own, points, strict=True):
+            yield _stored_plan(plan, [dict(zip(names, row, strict=True)) for row in islice(cells, len(Z))])
+
+
+def _points(plan: Counterfactual) -> FloatArray:
     parts = [plan.encoded_original, plan.encoded_values, plan.encoded_path]
-    table = plan.model.encoding.decode(np.vstack([part for part in parts if part is not None]))
-    rows = [dict(zip(map(str, table), map(cell, row), strict=True)) for row in table.to_numpy(dtype=object)]
+    return np.vstack([part for part in parts if part is not None])
+
+
+def _stored_plan(plan: Counterfactual, rows: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         **{field: tagged(getattr(plan, field)) for field in _FIELDS},
         "order": [str(name) for name in plan.order],
@@ -94,7 +115,22 @@ def _stored_plan(plan: Counterfactual) -> dict[str, Any]:
     }
 
 
-def _loaded_plan(stored: dict[str, Any], model: Model) -> Counterfactual:
+def _loaded_plans(stored: list[dict[str, Any]], model: Model) -> Iterator[Counterfactual]:
+    for block in row_blocks((len(stored), len(model.encoding.columns))):
+        for names, run in groupby(stored[block], lambda plan: list(plan["original"])):
+            plans = list(run)
+            rows = list(map(_stored_points, plans))
+            labels = [untagged(plan["label"]) for plan, own in zip(plans, rows, strict=True) for _ in own]
+            Z = _encoded([row for own in rows for row in own], names, labels, model)
+            for plan, points in zip(plans, np.split(Z, np.cumsum(list(map(len, rows)))[:-1]), strict=True):
+                yield _loaded_plan(plan, points, model)
+
+
+def _stored_points(stored: dict[str, Any]) -> list[dict[str, Any]]:
+    return [stored["original"], *([] if stored["values"] is None else [stored["values"]]), *(stored["path"] or [])]
+
+
+def _loaded_plan(stored: dict[str, Any], Z: FloatArray, model: Model) -> Counterfactual:
     def names(texts: list[str]) -> tuple[Any, ...]:
         return tuple(by_text("feature", text, model.schema.names) for text in texts)
 
@@ -104,8 +140,6 @@ def _loaded_plan(stored: dict[str, Any], model: Model) -> Counterfactual:
         if fields[field] is not None:
             fields[field] = model.classes[model.position(fields[field])]
     found = stored["values"] is not None
-    rows = [stored["original"], *([stored["values"]] if found else []), *(stored["path"] or [])]
-    Z = _encoded(rows, fields["label"], model)
     return Counterfactual(
         model=model,
         encoded_original=Z[0],
@@ -129,12 +163,12 @@ def _stored_levels(model: Model) -> dict[str, dict[Any, Any]]:
     return {str(f.name): {cell(level): level for level in f.levels} for f in levelled}
 
 
-def _encoded(rows: list[dict[str, Any]], label: Any, model: Model) -> np.ndarray:
+def _encoded(rows: list[dict[str, Any]], names: list[str], labels: list[Any], model: Model) -> FloatArray:
     columns = {str(column): column for column in model.encoding.columns}
     levels = model.prepared(_stored_levels)
-    cells = np.empty((len(rows), len(rows[0])), dtype=object)
-    for j, name in enumerate(rows[0]):
-        known = levels.get(name, {})
-        cells[:, j] = [np.nan if row[name] is None else known.get(row[name], row[name]) for row in rows]
-    index = pd.Index([label] * len(rows), tupleize_cols=False)
-    return model.encoding.encode(pd.DataFrame(cells, index, [columns.get(name, name) for name in rows[0]], object))
+    cells = np.empty((len(rows), len(names)), dtype=object)
+    for j, name in enumerate(names):
+        known = levels.get(name, {}) | {None: np.nan}
+        cells[:, j] = [known.get(value := row[name], value) for row in rows]
+    index = pd.Index(labels, tupleize_cols=False)
+    return model.encoding.encode(pd.DataFrame(cells, index, [columns.get(name, name) for name in names], object))
