@@ -92,11 +92,12 @@ def plan_order(plan: Counterfactual, ax: Axes | None = None) -> Axes:
 
 @styled
 def interactions(explainer: "OrdCE", top: int = 30, ax: Axes | None = None) -> Axes:
-    """The total effects among the `top` features that interact most, in standard deviations of cause and effect."""
+    """The total effects among the `top` features with the largest, in standard deviations of cause and effect."""
     matrix = explainer.interactions
     spread = _spread(explainer.model)
     effects = matrix.to_numpy() * spread / spread[:, None]
-    strength = np.abs(effects).sum(axis=0) + np.abs(effects).sum(axis=1)
+    # By the largest effect, since a sum would keep a feature and drop its partner.
+    strength = np.maximum(np.abs(effects), np.abs(effects).T).max(axis=0)
     kept = np.sort(np.argsort(-strength, kind="stable")[: min(whole_number("top", top), np.count_nonzero(strength))])
     title = "What else moves when a feature changes?"
     if not len(kept):

@@ -90,15 +90,24 @@ def pertcf_weights(explainer: "PertCF", top: int = 15, ax: Axes | None = None) -
     if np.allclose(weights, weights.iloc[0]):
         weights = weights.iloc[:1]
     weights = weights.iloc[:, np.argsort(-weights.mean().to_numpy(), kind="stable")[: whole_number("top", top)]]
+    title, label = "Which changes count most?", "weight in the distance"
+    if len(weights) > len(PALETTE):  # too many classes for a colour each
+        width, height = 4.5 + min(0.2 * len(weights), 12), 2.2 + 0.3 * weights.shape[1]
+        ax = named_rows(axes(ax, width, height), weights.columns)
+        ax.figure.colorbar(ax.imshow(weights.T, cmap="Blues", vmin=0, aspect="auto"), ax=ax, label=label)
+        step = 1 + len(names) // 70
+        ax.set_xticks(range(len(names))[::step], names[::step], rotation=90, size=8)
+        ax.set(title=title, xlabel="toward")
+        return ax
     ax = named_rows(ax, weights.columns, bars=len(weights))
     height = 0.8 / len(weights)
     bars = [
-        ax.barh(np.arange(len(row)) - 0.4 + (k + 0.5) * height, row, height, color=PALETTE[k % len(PALETTE)])
+        ax.barh(np.arange(len(row)) - 0.4 + (k + 0.5) * height, row, height, color=PALETTE[k])
         for k, row in enumerate(weights.to_numpy())
     ]
     if len(bars) > 1:
         legend_beside(ax, bars, names, title="toward")
-    ax.set(title="Which changes count most?", xlabel="weight in the distance")
+    ax.set(title=title, xlabel=label)
     return ax
 
 

@@ -1,6 +1,7 @@
 """The one look of every figure."""
 
 import functools
+import re
 import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
@@ -37,6 +38,9 @@ STYLE: dict[Any, Any] = {
     "figure.dpi": 110,
 }
 
+# A line may end after an underscore too. Cut at the margin, measure_13 would read as measure_1.
+_BREAKS = re.compile(r"( +|(?<=\w_)|(?<=[^\W\d]-))")
+
 Arguments = ParamSpec("Arguments")
 Drawn = TypeVar("Drawn")
 
@@ -69,7 +73,12 @@ def axes(ax: Axes | None, width: float = WIDTH, height: float = HEIGHT) -> Axes:
 
 def text(value: Any, width: int | None = None) -> str:
     """A user's name as literal text, wrapped at `width` characters. Matplotlib would read $...$ as mathematics."""
-    return (textwrap.fill(str(value), width) if width else str(value)).replace("$", r"\$")
+    name = str(value)
+    if width:
+        wrapper = textwrap.TextWrapper(width)
+        wrapper.wordsep_re = _BREAKS
+        name = wrapper.fill(name)
+    return name.replace("$", r"\$")
 
 
 def named_rows(ax: Axes | None, names: Iterable[Any], *, bars: int = 1, wrap: int = 36, legend: bool = False) -> Axes:

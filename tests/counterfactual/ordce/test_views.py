@@ -49,6 +49,14 @@ def test_the_matrix_is_drawn_in_standard_units(loan):
     assert "No feature moves another." in words(xk.plot.interactions(xk.OrdCE(loan[0].model)))
 
 
+def test_the_matrix_keeps_both_ends_of_its_largest_effects():
+    X = pd.DataFrame(np.resize([-1.0, 1.0], (9, 10)).T).add_prefix("x")
+    effects = {"x0": {"x1": 0.9}, "x2": dict.fromkeys(["x3", "x4", "x5"], 0.5), "x6": {"x7": 0.5, "x8": 0.5}}
+    model = xk.Model(lambda X: X.x0 > 0, X)
+    ax = xk.plot.interactions(xk.OrdCE(model, xk.interaction_matrix(direct_effects=effects)), top=2)
+    assert ax.images[0].get_array().max() == pytest.approx(0.9)
+
+
 def test_the_tradeoff_shows_the_mean_of_direct_calls(loan):
     ordce, X = loan
     ax = xk.plot.gamma_tradeoff([ordce.gamma_path(X.iloc[i]) for i in range(3)])

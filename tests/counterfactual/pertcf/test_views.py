@@ -35,6 +35,14 @@ def test_bars_hold_the_numbers_and_names_stay_text(pertcf):
     assert "<b>" not in pertcf.explain([0.1, 0.1, 0.1])._repr_html_()
 
 
+def test_the_weights_of_many_classes_are_a_grid_and_long_names_break_between_words():
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["a", f"{'long_' * 7}13"])
+    model, weights = xk.Model(lambda X: (12 * X.a).astype(int), X), np.linspace([0.9, 0.1], [0.6, 0.4], 12)
+    ax = xk.plot.pertcf_weights(xk.PertCF(model, pd.DataFrame(weights, columns=X.columns)))
+    np.testing.assert_allclose(ax.images[0].get_array(), weights.T)
+    assert ax.get_yticklabels()[1].get_text() == f"{'long_' * 7}\n13"
+
+
 def test_metric_figures():
     sweep = pd.DataFrame({"coef": [5, 1, 1, 5], "num_iter": [2, 2, 3, 3], "validity": [0.2, 0.1, 0.3, 0.4]})
     assert [line.get_ydata().tolist() for line in xk.plot.metric_sweep(sweep, "validity").lines] == [
