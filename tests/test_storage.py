@@ -173,13 +173,22 @@ def plans(X, schema):
     return xk.Counterfactuals((found, failed))
 
 
-def test_plans_round_trip_exactly(plans, tmp_path):
+@pytest.mark.parametrize("cells", [0, 10**6])
+def test_plans_round_trip_exactly(plans, tmp_path, monkeypatch, cells):
+    monkeypatch.setattr("xaikit.counterfactual.result._BLOCK_CELLS", cells)
+    plans = xk.Counterfactuals(plans.results * 2)
     xk.save_results(plans, tmp_path / "plans.json")
     json.loads((tmp_path / "plans.json").read_bytes(), parse_constant=pytest.fail)
     for loaded, plan in zip(xk.load_plans(tmp_path / "plans.json", plans[0].model), plans, strict=True):
         for field in dataclasses.fields(plan):
             np.testing.assert_equal(getattr(loaded, field.name), getattr(plan, field.name), field.name)
         assert repr(loaded) == repr(plan)
+
+
+def test_one_bad_plan_in_a_later_block_fails_the_check(plans, monkeypatch):
+    monkeypatch.setattr("xaikit.counterfactual.result._BLOCK_CELLS", 0)
+    bad = dataclasses.replace(plans[0], encoded_values=plans[0].encoded_original)
+    assert xk.verify([*plans, *plans]) and not xk.verify([*plans, *plans, bad])
 
 
 def test_plans_are_verified_against_a_later_model(X, schema, plans, tmp_path):

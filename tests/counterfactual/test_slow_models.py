@@ -75,6 +75,21 @@ def test_ordce_is_near_the_proved_optimum(linear, threshold):
     assert (asked.objective >= exact.objective - 1e-9).all() and asked.objective.sum() < 1.05 * exact.objective.sum()
 
 
+@pytest.mark.parametrize(("budget", "most_rows", "excess"), [(300, 305, 1.1), (None, 60_000, 1.01)])
+def test_ordce_asks_about_all_classes_at_once(linear, budget, most_rows, excess):
+    X, score, _ = linear
+    estimator = LogisticRegression().fit(X, pd.qcut(score, 10, labels=False))
+    ordce = xk.OrdCE(xk.Model(predict := Counting(estimator.predict_proba), X))
+    predict.rows = 0
+    asked, exact = (
+        ordce.explain_many(X[:3], max_predictions=budget),
+        xk.OrdCE(xk.Model(estimator, X)).explain_many(X[:3]),
+    )
+    assert predict.rows <= 3 * most_rows
+    assert estimator.predict(asked.rows).tolist() == [plan.target for plan in asked]
+    assert asked.to_frame().objective.sum() < excess * exact.to_frame().objective.sum()
+
+
 @both
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
 def test_levels_rules_and_missing_values(applicants, make, method, tmp_path):

@@ -16,13 +16,16 @@ def lead(model: Model, probabilities: FloatArray, targets: IntArray) -> FloatArr
     With two classes that is its distance above the cut-off; with more, half its lead over the next class, which is
     the same thing at a cut-off of one half.
     """
-    rows = np.arange(len(probabilities))
-    own = probabilities[rows, targets]
+    own, rival = _own_and_rival(probabilities, targets)
     if model.threshold is not None:
         return own - np.where(targets == 1, model.threshold, 1 - model.threshold)
-    others = probabilities.copy()
+    return (own - rival) / 2
+
+
+def _own_and_rival(probabilities: FloatArray, targets: IntArray) -> tuple[FloatArray, FloatArray]:
+    rows, others = np.arange(len(probabilities)), probabilities.copy()
     others[rows, targets] = -np.inf
-    return (own - others.max(axis=1)) / 2
+    return probabilities[rows, targets], others.max(axis=1)
 
 
 def leads_by(model: Model, probabilities: FloatArray, targets: IntArray, margin: float) -> BoolArray:
@@ -34,10 +37,13 @@ def cut_off(model: Model, target: int) -> float:
     return 0.5 if model.threshold is None else model.threshold if target else 1 - model.threshold
 
 
-def odds_ahead(model: Model, probabilities: FloatArray, target: int, margin: float) -> FloatArray:
-    """`lead` less `margin` in log-odds, in which effects come nearer to adding up. Exact in sign for two classes."""
-    own, rival = probabilities[:, target], np.delete(probabilities, target, axis=1).max(axis=1)
-    cut = min(cut_off(model, target) + margin, 1.0)
+def odds_ahead(model: Model, probabilities: FloatArray, targets: list[int], margin: float) -> FloatArray:
+    """`lead` of the likeliest target less `margin`, in log-odds, in which effects come nearer to adding up.
+
+    Exact in sign for two classes.
+    """
+    own, rival = _own_and_rival(probabilities, np.take(targets, probabilities[:, targets].argmax(axis=1)))
+    cut = min(cut_off(model, targets[0]) + margin, 1.0)
     return np.log((own + 1e-12) / (rival + 1e-12)) - np.log((cut + 1e-12) / (1 - cut + 1e-12))
 
 
@@ -46,17 +52,15 @@ def check_margin(model: Model, margin: float) -> None:
         raise ValueError("margin needs a model that gives probabilities, and this one gives only labels.")
 
 
-def confirmed(
-    model: Model, constraints: Constraints, X: FloatArray, Z: FloatArray, targets: IntArray, margin: float = 0.0
-) -> BoolArray:
-    """Per row, whether `Z` keeps the schema from its query in `X`, and the user's own estimator predicts the target.
+def reached(model: Model, constraints: Constraints, X: FloatArray, Z: FloatArray, margin: float = 0.0) -> IntArray:
+    """Per row, the class that the user's own estimator predicts for `Z`; -1 if it breaks the schema or lacks margin.
 
     The estimator gets the rows in their final dtypes, and the constraints refuse any value that those would round.
     """
-    valid = constraints.allows(X, Z) & (model.classify(Z) == targets)
+    valid, classes = constraints.allows(X, Z), model.classify(Z)
     if margin:
-        valid &= leads_by(model, model.probabilities(Z), targets, margin) | ~changed(X, Z).any(axis=-1)
-    return valid
+        valid &= leads_by(model, model.probabilities(Z), classes, margin) | ~changed(X, Z).any(axis=-1)
+    return np.where(valid, classes, -1)
 
 
 def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | None = None) -> bool:
@@ -72,6 +76,6 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
             for part in ("encoded_original", "encoded_values")
         )
         targets = np.array([judge.position(result.target) for result in own])
-        if not confirmed(judge, Constraints(judge), X, Z, targets).all():
+        if (reached(judge, Constraints(judge), X, Z) != targets).any():
             return False
     return True

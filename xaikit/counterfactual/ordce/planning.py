@@ -1,7 +1,7 @@
 """From one query to a plan that the user's own estimator confirms, through whichever solver fits."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -12,15 +12,13 @@ from xaikit.counterfactual.ordce.candidates import Grids
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.counterfactual.ordce.problem import Problem, Solution, leads, make_problem, with_model
 from xaikit.counterfactual.ordce.query import Plan, Query, Settings, untried
-from xaikit.counterfactual.ordce.turns import take_turns
-from xaikit.counterfactual.verification import confirmed, cut_off, odds_ahead
+from xaikit.counterfactual.ordce.turns import one_by_one, take_turns
+from xaikit.counterfactual.verification import cut_off, odds_ahead, reached
 from xaikit.model import Model
 from xaikit.structure import Structure
 
 # The time to find a plan's best order grows with the factorial of its steps.
 MOST_ORDERED_STEPS = 10
-# So many of the likeliest targets get a brief try after the deadline, while there is no plan.
-_LATE_TARGETS = 3
 
 
 class Planner:
@@ -42,34 +40,22 @@ class Planner:
         structure = self._structure(query.x, query.settings)
         if (problem := self._problem(query, structure)) is None:
             return Plan(query.targets[0])
-        solve = self._solver(query.x, problem, structure)
         # With no plan to show, the search leaves a tenth of the time for finding one by asking.
         query = query._replace(patience=0.9 * query.deadline + 0.1 * time.perf_counter())
-        exact = take_turns(solve, query, structure) if structure and query.settings.by_search else {}
-        plans = {target: exact.get(target) or untried(target) for target in query.targets}
-        parts = 1 / np.arange(1, len(query.targets) + 1)  # the likelier a target, the more of the predictions it gets
-        for i, target in enumerate(query.targets):
-            now, cheapest = time.perf_counter(), min(plan.objective for plan in plans.values())
-            late = now > query.deadline and i >= (1 if cheapest < np.inf else _LATE_TARGETS)
-            if late or (query.any_plan and cheapest < np.inf):
-                break
-            if not plans[target].cut_short:  # the search may have asked for more lead than a margin needs
-                cheapest = min((plans[likelier].objective for likelier in query.targets[:i]), default=np.inf)
-            share = now + (query.deadline - now) / (len(query.targets) - i)
-            budget = (query.settings.max_predictions or np.inf) * parts[i] / parts.sum()
-            own = query._replace(deadline=share, cap=min(query.cap, cheapest), budget=budget)
-            plans[target] = self._or_by_asking(exact[target] if exact else solve(own, target), own, target, problem)
-        best = min(plans.values(), key=lambda plan: plan.objective)
-        bounds = [plan.lower_bound for plan in plans.values() if not plan.proved]
+        solved: dict[int, Plan | None] = dict.fromkeys(query.targets)
+        if structure:
+            solve = self._solver(query.x, problem, structure)
+            solved = take_turns(solve, query, structure) if query.settings.by_search else one_by_one(solve, query)
+        plans = [plan or untried(target) for target, plan in solved.items()]
+        best = min(plans, key=lambda plan: plan.objective)
+        if (left := list(_left_open(query, solved))) and not (query.any_plan and best.z is not None):
+            best = self._by_asking(query._replace(targets=left, cap=min(query.cap, best.objective)), problem) or best
+        bounds = [plan.lower_bound for plan in plans if not plan.proved]
         proved = all(bound >= best.objective for bound in bounds)
         return best._replace(lower_bound=min([best.objective, *bounds]), proved=proved)
 
-    def _solver(
-        self, x: FloatArray, problem: Problem, structure: Structure | None
-    ) -> Callable[[Query, int], Plan | None]:
+    def _solver(self, x: FloatArray, problem: Problem, structure: Structure) -> Callable[[Query, int], Plan | None]:
         """The exact solver for a target, and for a query that may allow fewer changes than `problem`."""
-        if structure is None:
-            return lambda query, target: None
 
         @cache
         def toward(changes: int) -> Callable[[int], Problem]:
@@ -96,14 +82,6 @@ class Planner:
         if problem.prices.effects.any() and problem.limits.max_changes > MOST_ORDERED_STEPS:
             raise ValueError(f"An ordered plan can have max_changes up to {MOST_ORDERED_STEPS}. For more, use gamma=0.")
         return problem
-
-    def _or_by_asking(self, plan: Plan | None, query: Query, target: int, problem: Problem) -> Plan:
-        """The exact solver's `plan`, unless it has none and can't rule one out."""
-        if plan is None:
-            return self._by_asking(query, target, problem)
-        if plan.z is None and not plan.proved and query.cap == np.inf and query.settings.solver == "auto":
-            return self._by_asking(query, target, problem)._replace(lower_bound=plan.lower_bound)
-        return plan
 
     def _structure(self, x: FloatArray, settings: Settings) -> Structure | None:
         structure = self.model.structure
@@ -138,15 +116,15 @@ class Planner:
                 solver = query.settings.solver
                 solution = milp.solve(problem, deadline, None if solver == "milp" else solver)
             plan = self._plan_from(query, target, problem, solution)._replace(cut_short=not solution.proved)
-            if plan.z is None or self._confirmed(query, plan.z[None], target)[0]:
+            if plan.z is None or self._reached(query, plan.z[None])[0] == target:
                 return plan if exact else plan._replace(lower_bound=0.0, proved=False)
-            reached = structure.scores(plan.z[None])[0] @ leads(len(need) + 1, target)
-            doubtful = reached <= needed + structure.tolerance + step
+            ahead = structure.scores(plan.z[None])[0] @ leads(len(need) + 1, target)
+            doubtful = ahead <= needed + structure.tolerance + step
             if not doubtful.any():
                 break
             if (earlier := doubtful & (np.arange(len(need)) < target)).any() and not needed:
                 doubtful = earlier  # a tie goes to the earlier class, so one with a later class may do
-            need, step = np.where(doubtful, np.maximum(need, reached) + step, need), step * (300 if by_search else 10)
+            need, step = np.where(doubtful, np.maximum(need, ahead) + step, need), step * (300 if by_search else 10)
         return None
 
     def _needed_lead(self, structure: Structure, target: int, margin: float) -> tuple[float, bool]:
@@ -162,16 +140,20 @@ class Planner:
         # Under a softmax the margin depends on every class. This is enough even if all rivals tie.
         return float(np.log((1 + 2 * margin * (classes - 1)) / max(1 - 2 * margin, 1e-300))), False
 
-    def _by_asking(self, query: Query, target: int, problem: Problem) -> Plan:
+    def _by_asking(self, query: Query, problem: Problem) -> Plan | None:
+        """One search for all targets, since each prediction tells of them all. None if it finds nothing."""
         from xaikit.counterfactual.ordce import black_box
 
-        model, margin = self.model, query.settings.margin
+        model, margin, targets = self.model, query.settings.margin, query.targets
+        classes: dict[frozenset[int], int] = {}  # of the plans that were put to the estimator
 
         def odds(plans: IntArray) -> FloatArray:
-            return odds_ahead(model, model.probabilities(_apply(query.x, problem, plans)), target, margin)
+            return odds_ahead(model, model.probabilities(_apply(query.x, problem, plans)), targets, margin)
 
         def confirms(plans: IntArray) -> BoolArray:
-            return self._confirmed(query, _apply(query.x, problem, plans), target)
+            found = self._reached(query, _apply(query.x, problem, plans))
+            classes.update(zip((frozenset(plan) - {-1} for plan in plans.tolist()), found.tolist(), strict=True))
+            return np.isin(found, targets)
 
         def distances(rows: FloatArray) -> FloatArray:
             gaps = np.where(self.costs.categorical, rows != query.x, np.abs(rows - query.x) * self.costs.weights)
@@ -181,14 +163,18 @@ class Planner:
             rows = model.encoded_reference
             if most is not None:
                 rows = rows[np.linspace(0, len(rows) - 1, most).astype(np.intp)]
-            wanted = np.flatnonzero((model.reference_classes if most is None else model.classify(rows)) == target)
+            wanted = np.flatnonzero(np.isin(model.reference_classes if most is None else model.classify(rows), targets))
             return rows[wanted[np.argsort(by_blocks(distances, rows)[wanted], kind="stable")[:50]]]
 
-        inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, query.budget, 2 if margin else 1)
-        return self._plan_from(query, target, problem, black_box.solve(inquiry, examples))
+        budget = query.settings.max_predictions or np.inf
+        inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, budget, 2 if margin else 1, query.cap)
+        steps = black_box.solve(inquiry, examples)
+        return (
+            self._plan_from(query, classes[frozenset(steps)], problem, Solution(steps, 0.0, False)) if steps else None
+        )
 
-    def _confirmed(self, query: Query, Z: FloatArray, target: int) -> BoolArray:
-        return confirmed(self.model, query.constraints, query.x, Z, np.full(len(Z), target), query.settings.margin)
+    def _reached(self, query: Query, Z: FloatArray) -> IntArray:
+        return reached(self.model, query.constraints, query.x, Z, query.settings.margin)
 
     def _plan_from(self, query: Query, target: int, problem: Problem, solution: Solution) -> Plan:
         if solution.steps is None:
@@ -199,6 +185,18 @@ class Planner:
         order = order if gamma else self.costs.greedy_order(changes, sorted(order))
         objective = self.costs.distance(query.x, z) + gamma * self.costs.ordering_cost(changes, order)
         return Plan(target, z, tuple(order), objective, solution.lower_bound, solution.proved)
+
+
+def _left_open(query: Query, solved: dict[int, Plan | None]) -> Iterator[int]:
+    """The targets for which the exact solver has no plan and can't rule one out, if asking the model may pay."""
+    any_found = any(plan and plan.z is not None for plan in solved.values())
+    likelier_found, may_ask = False, query.cap == np.inf and query.settings.solver == "auto"
+    for target, plan in solved.items():
+        if plan and plan.z is not None:
+            likelier_found = True
+        # A search that ended without a proof may have asked for more lead than a margin needs.
+        elif plan is None or (may_ask and not plan.proved and not (any_found if plan.cut_short else likelier_found)):
+            yield target
 
 
 def _apply(x: FloatArray, problem: Problem, plans: IntArray) -> FloatArray:

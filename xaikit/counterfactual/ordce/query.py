@@ -55,7 +55,6 @@ class Query(NamedTuple):
     forbidden: tuple[tuple[int, ...], ...] = ()  # sets of features, none of which a plan may change in full
     cap: float = np.inf  # only a cheaper plan is of interest
     any_plan: bool = False
-    budget: float = np.inf  # the rows that a black box may be asked about
     patience: float = np.inf  # the deadline of a search that has no plan and no cap
     boxes: int = sys.maxsize  # that the search may judge
 

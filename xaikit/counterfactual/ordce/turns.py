@@ -32,6 +32,17 @@ def take_turns(
     return plans
 
 
+def one_by_one(solve: Callable[[Query, int], Plan | None], query: Query) -> dict[int, Plan | None]:
+    """The same for a solver that can't take turns. Each target gets an equal share of the time that is left."""
+    plans: dict[int, Plan | None] = {target: untried(target) for target in query.targets}
+    for i, target in enumerate(query.targets):
+        now = time.perf_counter()
+        plans[target] = plan = solve(query._replace(deadline=now + (query.deadline - now) / (len(plans) - i)), target)
+        if time.perf_counter() > query.deadline or (query.any_plan and plan and plan.z is not None):
+            break
+    return plans
+
+
 def _turns(query: Query, structure: Structure, plans: dict[int, Plan | None]) -> Iterator[tuple[int, int, int]]:
     """Changes, target and boxes. Boxes, unlike seconds, give the same answer on any machine."""
     most, boxes, form = query.settings.max_changes, _FIRST_BOXES, structure.form

@@ -16,7 +16,7 @@ from xaikit.counterfactual.pertcf.judge import Answer, Judge, Search, quickest_j
 from xaikit.counterfactual.pertcf.published import published_search
 from xaikit.counterfactual.pertcf.space import Query, Settings, Space
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status, answer_rows
-from xaikit.counterfactual.verification import check_margin, confirmed
+from xaikit.counterfactual.verification import check_margin, reached
 from xaikit.model import Model
 
 
@@ -178,7 +178,7 @@ class PertCF:
                 break
             X, Z = np.array([queries[i].x for i in answers]), np.array([a.values for a in answers.values()])
             targets = np.array([answer.target for answer in answers.values()])
-            valid = confirmed(self.model, self._space.constraints, X, Z, targets, settings.margin)
+            valid = reached(self.model, self._space.constraints, X, Z, settings.margin) == targets
             accepted |= {i: answers[i] for i, holds in zip(answers, valid, strict=True) if holds}
             queries = {i: queries[i] for i in answers if i not in accepted}
             budget = budget and budget // 2  # the estimator's word takes two predictions a row

@@ -7,23 +7,22 @@ from xaikit.arrays import FloatArray
 from xaikit.counterfactual.ordce.black_box.additive import load, search_additive
 from xaikit.counterfactual.ordce.black_box.inquiry import Inquiry
 from xaikit.counterfactual.ordce.black_box.wide import search_widely
-from xaikit.counterfactual.ordce.problem import Solution
 
 __all__ = ["Inquiry", "load", "solve"]
 
-_AMPLE = 50_000  # predictions
 
+def solve(inquiry: Inquiry, examples: Callable[[int | None], FloatArray]) -> list[int] | None:
+    """The best plan's steps.
 
-def solve(inquiry: Inquiry, examples: Callable[[int | None], FloatArray]) -> Solution:
-    """`examples` gives encoded rows of the target class, nearest first, out of so many reference rows or all."""
-    # The wide search finds more if no early plan narrows it, but within a budget it would leave nothing for the other.
-    if inquiry.budget < _AMPLE:
-        search_additive(inquiry)
-    if inquiry.is_open:
+    `examples` gives encoded rows of the target classes, nearest first, out of so many reference rows or all.
+    """
+    search_additive(inquiry)  # first, since the wide search may use up the time or the budget
+    empty_handed = inquiry.cheapest == math.inf  # then one wide round is worth passing the deadline
+    if (empty_handed and inquiry.budget >= 2) or inquiry.is_open:
         sampled = None
         if math.isfinite(inquiry.budget):  # learning a reference row's class takes a prediction too
-            sampled = 0 if inquiry.best else min(int(inquiry.budget / 4), 1000)
+            sampled = min(int(inquiry.budget / 4), 1000) if empty_handed else 0
             inquiry.budget -= sampled
         search_widely(inquiry, examples(sampled))
     search_additive(inquiry)
-    return Solution(inquiry.best, 0.0, False)
+    return inquiry.best

@@ -16,19 +16,21 @@ class Inquiry:
     """Plans are rows of candidates, padded with -1. The model is asked about none of them twice."""
 
     problem: Problem
-    odds: Callable[[IntArray], FloatArray]  # the target's log-odds, less those at which the decision should turn
+    odds: Callable[
+        [IntArray], FloatArray
+    ]  # the likeliest target's log-odds, less those at which the decision should turn
     confirms: Callable[[IntArray], BoolArray]
     deadline: float
     budget: float  # the rows that may still be predicted
     rows_to_confirm: int  # per plan
+    cheapest: float  # what a plan must beat
     best: list[int] | None = None  # the cheapest confirmed plan, in its order
-    cheapest: float = np.inf
     _heard: dict[bytes, float] = field(default_factory=dict)
     _verdicts: dict[bytes, bool] = field(default_factory=dict)
 
     @property
     def is_open(self) -> bool:
-        return self.budget >= 2 and (not self._heard or time.perf_counter() < self.deadline)
+        return self.budget >= 2 and time.perf_counter() < self.deadline
 
     def padded(self, plans: list[list[int]]) -> IntArray:
         """With room for one step more than a plan may have, since that too tells what a step does."""

@@ -17,7 +17,7 @@ _SHIFTS = np.array([-32, -8, -3, -1, 1, 3, 8, 32])
 
 
 def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
-    """`examples` are encoded rows of the target class, nearest first."""
+    """`examples` are encoded rows of the target classes, nearest first."""
     problem, random = inquiry.problem, np.random.default_rng(0)
     candidates, nothing = problem.candidates, inquiry.padded([[]])[:, 1:]
     singles = np.repeat(nothing, len(candidates.value), axis=0)
@@ -32,8 +32,8 @@ def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
         plans = np.vstack([plans, _neighbours(problem, inquiry.padded([inquiry.best])[0, :-1], coarse)])
     asked = 0
     for _ in range(_ROUNDS):
-        plans = np.unique(canonical(plans[inquiry.well_formed(plans)]), axis=0)
-        plans, costs = price(problem, plans)
+        plans = canonical(plans[inquiry.well_formed(plans)])
+        plans, costs = price(problem, plans[_firsts(plans)])
         cheapest = inquiry.cheapest
         new = random.permutation(np.flatnonzero(inquiry.is_new(plans) & (costs < 1.2 * cheapest)))
         new = new[: int(min(max(_PER_ROUND, len(singles) + 1500), inquiry.budget / 3 + 1))]
@@ -53,8 +53,13 @@ def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
 
 def _varied(inquiry: Inquiry, plans: IntArray, count: int) -> IntArray:
     """The first plans that differ in their features."""
-    firsts = np.unique(np.sort(inquiry.features(plans)), axis=0, return_index=True)[1]
-    return plans[np.sort(firsts)[:count]]
+    return plans[np.sort(_firsts(np.sort(inquiry.features(plans))))[:count]]
+
+
+def _firsts(rows: IntArray) -> IntArray:
+    """Where each distinct row first occurs. `np.unique` takes ten times as long along an axis."""
+    order = np.lexsort(rows.T[::-1])
+    return order[np.diff(rows[order], axis=0, prepend=-2).any(axis=1)]
 
 
 def _toward(problem: Problem, examples: FloatArray, random: np.random.Generator) -> IntArray:
