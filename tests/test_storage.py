@@ -207,6 +207,7 @@ def test_plans_are_verified_against_a_later_model(X, schema, plans, tmp_path):
         ("[]", "no counterfactuals"),
         ('{"format": "xaikit-plans", "version": 2}', "version is 2"),
         ('{"format": "xaikit-plans", "version": 1}', "lacks the entry 'plans'"),
+        ('{"format": "xaikit-plans", "version": 1, "plans": {"a": 1}}', "Can't load plans.*indices"),
     ],
 )
 def test_other_files_are_not_plans(plans, written, text, message):

@@ -35,7 +35,9 @@ def cell(value: Any) -> Any:
 
 def rows_of_cells(frame: pd.DataFrame) -> Iterator[list[Any]]:
     """`cell` of each value, row by row."""
-    numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "iubf" for dtype in frame.dtypes], dtype=bool)
+    numbers = np.array(
+        [isinstance(dtype, np.dtype) and np.can_cast(dtype, float) for dtype in frame.dtypes], dtype=bool
+    )
     for block in row_blocks((len(frame), 1 + frame.shape[1])):
         cells = frame.iloc[block].to_numpy(dtype=object, copy=True)
         other = np.ones(cells.shape, dtype=bool)  # a finite number needs no change

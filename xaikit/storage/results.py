@@ -61,13 +61,13 @@ def load_plans(path: PathLike, model: Model) -> Counterfactuals:
         if not isinstance(content, dict) or content.get("format") != "xaikit-plans":
             raise ValueError("It holds no counterfactuals.")
         check_version(content["version"], VERSION)
-        plans = tuple(_loaded_plans(content["plans"], model))
+        plans = tuple(_loaded_plans(list(content["plans"]), model))
         return Counterfactuals(plans, tuple(untagged(content.get("index_names", []))))
     except json.JSONDecodeError as error:
         cause = f"It is not JSON ({error}). Only plans saved as .json can be loaded."
     except KeyError as error:
         cause = f"It lacks the entry {error}."
-    except (TypeError, ValueError) as error:
+    except (IndexError, TypeError, ValueError) as error:
         cause = str(error)
     raise ValueError(f"Can't load plans from {path.name}: {cause}")
 
