@@ -114,6 +114,20 @@ def test_the_black_box_search_stops_asking(hard, ticks):
     assert counts[0] < counts[1]
 
 
+@pytest.mark.parametrize("budget", [None, 20_000])
+def test_a_slow_black_box_is_asked_only_what_there_is_time_for(hard, monkeypatch, budget):
+    model, calls = hard[0].model, []
+
+    def ask(rows):
+        calls.append(len(rows))
+        return model.estimator.predict_proba(rows)
+
+    ordce = xk.OrdCE(xk.Model(ask, model.reference))
+    monkeypatch.setattr(time, "perf_counter", lambda: sum(calls) / 100)
+    plan = ordce.explain(hard[1], time_limit=15, max_predictions=budget)
+    assert plan.found and plan.seconds < 16
+
+
 def test_an_interrupt_ends_the_search_and_spoils_nothing(hard, monkeypatch):
     ordce, x, best = hard
     clock = itertools.count()

@@ -41,7 +41,8 @@ class Planner:
         if (problem := self._problem(query, structure)) is None:
             return Plan(query.targets[0])
         # With no plan to show, the search leaves a tenth of the time for finding one by asking.
-        query = query._replace(patience=0.9 * query.deadline + 0.1 * time.perf_counter())
+        started = time.perf_counter()
+        query = query._replace(patience=0.9 * query.deadline + 0.1 * started)
         solved: dict[int, Plan | None] = dict.fromkeys(query.targets)
         if structure:
             solve = self._solver(query.x, problem, structure)
@@ -49,7 +50,8 @@ class Planner:
         plans = [plan or untried(target) for target, plan in solved.items()]
         best = min(plans, key=lambda plan: plan.objective)
         if (left := list(_left_open(query, solved))) and not (query.any_plan and best.z is not None):
-            best = self._by_asking(query._replace(targets=left, cap=min(query.cap, best.objective)), problem) or best
+            asked = self._by_asking(query._replace(targets=left), problem, started)
+            best = asked if asked and asked.objective < best.objective else best
         bounds = [plan.lower_bound for plan in plans if not plan.proved]
         proved = all(bound >= best.objective for bound in bounds)
         return best._replace(lower_bound=min([best.objective, *bounds]), proved=proved)
@@ -140,8 +142,11 @@ class Planner:
         # Under a softmax the margin depends on every class. This is enough even if all rivals tie.
         return float(np.log((1 + 2 * margin * (classes - 1)) / max(1 - 2 * margin, 1e-300))), False
 
-    def _by_asking(self, query: Query, problem: Problem) -> Plan | None:
-        """One search for all targets, since each prediction tells of them all. None if it finds nothing."""
+    def _by_asking(self, query: Query, problem: Problem, started: float) -> Plan | None:
+        """One search for all targets, since each prediction tells of them all. None if it finds nothing.
+
+        It ignores the cap, since a cheap plan is often found by shrinking a dear one.
+        """
         from xaikit.counterfactual.ordce import black_box
 
         model, margin, targets = self.model, query.settings.margin, query.targets
@@ -167,7 +172,7 @@ class Planner:
             return rows[wanted[np.argsort(by_blocks(distances, rows)[wanted], kind="stable")[:50]]]
 
         budget = query.settings.max_predictions or np.inf
-        inquiry = black_box.Inquiry(problem, odds, confirms, query.deadline, budget, 2 if margin else 1, query.cap)
+        inquiry = black_box.Inquiry(problem, odds, confirms, started, query.deadline, budget, 2 if margin else 1)
         steps = black_box.solve(inquiry, examples)
         return (
             self._plan_from(query, classes[frozenset(steps)], problem, Solution(steps, 0.0, False)) if steps else None

@@ -17,11 +17,11 @@ def solve(inquiry: Inquiry, examples: Callable[[int | None], FloatArray]) -> lis
     `examples` gives encoded rows of the target classes, nearest first, out of so many reference rows or all.
     """
     search_additive(inquiry)  # first, since the wide search may use up the time or the budget
-    empty_handed = inquiry.cheapest == math.inf  # then one wide round is worth passing the deadline
-    if (empty_handed and inquiry.budget >= 2) or inquiry.is_open:
+    # With nothing to show, one wide round is worth passing the deadline, unless a budget says that the model is slow.
+    if (inquiry.best is None and inquiry.budget == math.inf) or inquiry.is_open:
         sampled = None
         if math.isfinite(inquiry.budget):  # learning a reference row's class takes a prediction too
-            sampled = min(int(inquiry.budget / 4), 1000) if empty_handed else 0
+            sampled = 0 if inquiry.best else min(int(inquiry.budget / 4), 1000)
             inquiry.budget -= sampled
         search_widely(inquiry, examples(sampled))
     search_additive(inquiry)

@@ -20,17 +20,26 @@ class Inquiry:
         [IntArray], FloatArray
     ]  # the likeliest target's log-odds, less those at which the decision should turn
     confirms: Callable[[IntArray], BoolArray]
+    started: float
     deadline: float
     budget: float  # the rows that may still be predicted
     rows_to_confirm: int  # per plan
-    cheapest: float  # what a plan must beat
     best: list[int] | None = None  # the cheapest confirmed plan, in its order
+    cheapest: float = np.inf
     _heard: dict[bytes, float] = field(default_factory=dict)
     _verdicts: dict[bytes, bool] = field(default_factory=dict)
 
     @property
     def is_open(self) -> bool:
         return self.budget >= 2 and time.perf_counter() < self.deadline
+
+    @property
+    def affordable(self) -> float:
+        """How many plans there is time to ask about and confirm, at the pace so far; any number until one is valid."""
+        if self.best is None:
+            return np.inf
+        now = time.perf_counter()
+        return len(self._heard) * max(self.deadline - now, 0) / max(now - self.started, 1e-9) / 2
 
     def padded(self, plans: list[list[int]]) -> IntArray:
         """With room for one step more than a plan may have, since that too tells what a step does."""

@@ -36,7 +36,7 @@ def search_widely(inquiry: Inquiry, examples: FloatArray) -> None:
         plans, costs = price(problem, plans[_firsts(plans)])
         cheapest = inquiry.cheapest
         new = random.permutation(np.flatnonzero(inquiry.is_new(plans) & (costs < 1.2 * cheapest)))
-        new = new[: int(min(max(_PER_ROUND, len(singles) + 1500), inquiry.budget / 3 + 1))]
+        new = new[: int(min(max(_PER_ROUND, len(singles) + 1500), inquiry.budget / 3 + 1, inquiry.affordable))]
         if not len(new):
             break
         plans, costs, asked = plans[new], costs[new], asked + len(new)
