@@ -1,6 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= $(firstword $(shell command -v python$$(cat .python-version)) python3)
 VENV ?= .venv
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
@@ -15,7 +15,7 @@ help: ## List the targets
 setup: $(READY) ## Build .venv from requirements.lock; the other targets do so when needed
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "xaikit needs Python 3.11+: set PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "xaikit needs Python 3.14+: set PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements.lock)"
 
@@ -94,7 +94,7 @@ bench: $(VENV)-bench/.peers ## Time each method beside its peers; ARGS=--quick f
 	@for script in benchmarks/*.py; do $(ONE_THREAD) $(<D)/bin/python $$script $(ARGS) || exit; done
 
 lock: | $(BIN)/uv ## Bring requirements.lock up to date with pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra dice --extra keras \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.14 --extra dev --extra dice --extra keras \
 		--no-annotate --custom-compile-command 'make lock' --output-file requirements.lock pyproject.toml $(ARGS)
 
 clean: ## Remove outputs/, outputs-quick/ and the caches; .venv stays

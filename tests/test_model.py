@@ -19,7 +19,7 @@ import xaikit as xk
 
 X = pd.DataFrame({"a": np.arange(20), "b": np.tile([0.5, 1.5], 10)}, index=range(100, 120))
 HIGH = (X["a"] > 9).to_numpy()
-FITTED = LogisticRegression(C=0.05).fit(X, HIGH.astype(int))
+FITTED = LogisticRegression(alpha=20).fit(X, HIGH.astype(int))
 
 
 @pytest.mark.parametrize("labels", [("car", "bike"), (1, 2), (-1, 1), (False, True)])

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,13 @@ def test_every_public_name_loads_and_is_in_the_manual():
         for name in owner.__all__:
             assert getattr(owner, name) is not None
             assert f"`{name}`" in page
+
+
+def test_every_public_signature_can_be_shown():
+    public = [getattr(owner, name) for owner in (xk, xk.plot, xk.metrics) for name in owner.__all__]
+    methods = [method for kind in filter(inspect.isclass, public) for method in vars(kind).values()]
+    for function in filter(inspect.isfunction, public + methods):
+        assert "->" in str(inspect.signature(function)) or function.__name__.startswith("_")
 
 
 def test_heavy_libraries_wait_until_they_are_used():

@@ -1,14 +1,13 @@
 """The array types that the package passes around, and ways through a large table that copy little of it."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-FloatArray: TypeAlias = NDArray[np.float64]
-IntArray: TypeAlias = NDArray[np.int64]
-BoolArray: TypeAlias = NDArray[np.bool_]
+type FloatArray = NDArray[np.float64]
+type IntArray = NDArray[np.int64]
+type BoolArray = NDArray[np.bool_]
 
 # Values that stay in the processor's cache while several steps work on them.
 _CACHE_CELLS = 100_000

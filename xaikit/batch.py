@@ -8,14 +8,12 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import starmap
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from xaikit.checks import whole_number
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 Task = tuple[Any, ...]  # the arguments of one call
 
 _SHARED_BYTES = 1_000_000  # from which joblib maps an array into its workers
@@ -23,7 +21,7 @@ _SHARED_BYTES = 1_000_000  # from which joblib maps an array into its workers
 _unpacked = threading.local()
 
 
-def map_rows(
+def map_rows[Part](
     work: Callable[..., Part],
     n_rows: int,
     chunk: int,
@@ -53,7 +51,7 @@ def map_rows(
             bar.update(rows.stop - rows.start)
 
 
-def on_threads(work: Callable[[slice], Part], slices: list[slice], n_jobs: int | None) -> list[Part]:
+def on_threads[Part](work: Callable[[slice], Part], slices: list[slice], n_jobs: int | None) -> list[Part]:
     """For compiled work that takes less time than sending its rows to a worker."""
     _check_jobs(n_jobs)
     if n_jobs is None or len(slices) <= 1:
@@ -68,7 +66,7 @@ def _check_jobs(n_jobs: int | None) -> None:
         whole_number("n_jobs", n_jobs)
 
 
-def gather(parts: Iterator[Part], join: Callable[[list[Part]], Result]) -> Result:
+def gather[Part, Result](parts: Iterator[Part], join: Callable[[list[Part]], Result]) -> Result:
     """Join the parts. An interrupt carries the result for the rows that were done, as `finished`."""
     done: list[Part] = []
     try:

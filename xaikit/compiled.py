@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import boolean, njit
 from numba.core import event
@@ -12,10 +12,8 @@ from numba.extending import intrinsic
 
 from xaikit.batch import watched
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function, **options: Any) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compiled on first use, and cached beside the package or else in the user's cache folder."""
     try:
         return cast(Function, njit(cache=True, nogil=True, **options)(function))
@@ -23,12 +21,12 @@ def compiled(function: Function, **options: Any) -> Function:
         return cast(Function, njit(nogil=True, **options)(function))
 
 
-def inner_loop(function: Function) -> Function:
+def inner_loop[Function: Callable[..., Any]](function: Function) -> Function:
     """For loops that allocate nothing. Otherwise numba counts references to their arrays, atomically, at every step."""
     return compiled(function, _nrt=False)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An inner loop that only compiled code calls. It meets no NaN, and its sums may be taken in any order."""
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(
@@ -36,7 +34,7 @@ def kernel(function: Function) -> Function:
     )
 
 
-def entry_point(function: Function) -> Function:
+def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """A cached function that calls kernels in other files of its folder.
 
     numba notices only edits to the function's own file. It files its cache by name, so the name tells of the others.

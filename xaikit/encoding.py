@@ -60,7 +60,7 @@ class Encoding:
         self._blocks = _positions_by_dtype(schema, self.dtypes) if in_order else {}
         self.changes_nothing = list(self._blocks) == [np.float64]
 
-    def with_constraints(self, schema: Schema) -> "Encoding":
+    def with_constraints(self, schema: Schema) -> Encoding:
         """For a schema that describes the features alike."""
         other = copy(self)
         other.schema, other.limits = schema, self._limits_of(schema)
@@ -263,7 +263,7 @@ def _match_columns(have: pd.Index, want: pd.Index, subject: str, other: str) -> 
 def _encode_numbers(feature: Feature, values: Any, index: pd.Index) -> FloatArray:
     try:
         return np.asarray(values, dtype=float)
-    except (TypeError, ValueError):  # pd.NA, or text
+    except TypeError, ValueError:  # pd.NA, or text
         values = pd.Series(np.asarray(values, dtype=object), dtype=object)
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if (bad := np.isnan(numbers) & values.notna().to_numpy()).any():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,6 @@ _CHUNK_CELLS = 4_000_000
 _MANY_CELLS = 1_000_000
 # Reference rows that show the shape of a column well enough to lay a grid over it.
 _SAMPLED_ROWS = 20_000
-
-Prepared = TypeVar("Prepared")
 
 
 class Model:
@@ -140,7 +138,7 @@ class Model:
 
         return may_be_trees(self.estimator) and self.structure is not None and self.structure.of_trees
 
-    def with_schema(self, schema: Schema) -> "Model":
+    def with_schema(self, schema: Schema) -> Model:
         """The same model under other constraints."""
         if not self.schema.describes_alike(schema) or self._was_refitted():
             return self._remade(self._table(slice(None)), schema)
@@ -151,11 +149,11 @@ class Model:
                 vars(other).pop(name, None)
         return other
 
-    def with_rows(self, positions: IntArray) -> "Model":
+    def with_rows(self, positions: IntArray) -> Model:
         """The same model against the reference rows at `positions`."""
         return self._remade(self._table(positions), self.schema)
 
-    def with_floats(self, *columns: Hashable) -> "Model":
+    def with_floats(self, *columns: Hashable) -> Model:
         """The same model with these columns stored as floats."""
         return self._remade(self._table(slice(None)).astype(dict.fromkeys(columns, float)), self.schema)
 
@@ -229,7 +227,7 @@ class Model:
         """`classify`, by our own walk down trees wherever that leaves no doubt."""
         return self._classes_of(Z, quick=len(Z) > 0 and self._of_trees)
 
-    def prepared(self, prepare: Callable[..., Prepared], *settings: Hashable) -> Prepared:
+    def prepared[Prepared](self, prepare: Callable[..., Prepared], *settings: Hashable) -> Prepared:
         """`prepare(self, *settings)`, kept for the next call, since it takes a pass over the reference rows."""
         kept = self._prepared.get(prepare)
         if kept is None or kept[0] != settings:
@@ -251,7 +249,7 @@ class Model:
             table[column] = cells.iloc[rows]
         return table
 
-    def _remade(self, table: pd.DataFrame, schema: Schema) -> "Model":
+    def _remade(self, table: pd.DataFrame, schema: Schema) -> Model:
         X = table.to_numpy() if self.from_array else table
         return Model(self.estimator, X, schema, self.class_names, self.threshold, self.outcome)
 

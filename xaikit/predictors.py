@@ -212,7 +212,7 @@ def _torch_forward(module: Any) -> Predict:
 def _numbers(X: pd.DataFrame, dtype: Any) -> np.ndarray:
     try:
         return np.ascontiguousarray(X.to_numpy(dtype=dtype, na_value=np.nan))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         text = X.select_dtypes(exclude=["number", "bool"]).columns
         raise ValueError(
             f"A network takes numbers, but the columns {listing(text)} are not. Pass a function that encodes them."

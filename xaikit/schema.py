@@ -101,7 +101,7 @@ class Schema:
         categorical: Iterable[Hashable] = (),
         ordinal: Mapping[Hashable, Sequence[Any]] | None = None,
         one_hot: Mapping[Hashable, Sequence[Hashable]] | None = None,
-    ) -> "Schema":
+    ) -> Schema:
         """Describe the columns of `X`.
 
         A numeric column is `integer` if all its values are whole and `continuous` otherwise, unless it is named in
@@ -135,7 +135,7 @@ class Schema:
         binary = [f.name for f in schema if f.levels == (False, True) or (f.kind == "integer" and f.bounds == (0, 1))]
         return schema.require(*dummy_rules(X, binary))
 
-    def replace(self, name: Hashable, /, **fields: Any) -> "Schema":
+    def replace(self, name: Hashable, /, **fields: Any) -> Schema:
         """A schema in which feature `name` has other `kind`, `change`, `bounds` or `levels`."""
         old = self[name]
         for field in fields:
@@ -147,14 +147,14 @@ class Schema:
         new = dataclasses.replace(old, **fields)
         return Schema(tuple(new if feature is old else feature for feature in self), self.rules)
 
-    def require(self, *rules: str) -> "Schema":
+    def require(self, *rules: str) -> Schema:
         """A schema with more linear rules, such as "late_30d <= late_12m". Backticks quote a name."""
         return Schema(self.features, (*self.rules, *(parse_rule(text, self.names) for text in rules)))
 
-    def without_rules(self) -> "Schema":
+    def without_rules(self) -> Schema:
         return Schema(self.features)
 
-    def describes_alike(self, other: "Schema") -> bool:
+    def describes_alike(self, other: Schema) -> bool:
         """Whether the two differ at most in how the features may change."""
         own, others = ([(f.name, f.kind, f.levels, f.columns) for f in schema] for schema in (self, other))
         return own == others

@@ -115,7 +115,7 @@ class Explorer:
         if not in_batch_run():
             self._build(first)
 
-    def move(self, **values: Any) -> "Explorer":
+    def move(self, **values: Any) -> Explorer:
         """Set controls as a hand would. Unlike a hand, it gets the view's error raised."""
         for name, value in values.items():
             checks.one_of("control", name, self.widgets)

@@ -78,7 +78,7 @@ def _matches(X: pd.DataFrame, query: str) -> BoolArray:
     try:
         tree = ast.parse(f"({_TOKENS.sub(as_python, query)}\n)", mode="eval")
         return _condition(tree.body, column)
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise ValueError(f"Can't read the query {query!r}. {_SYNTAX}") from None
     except (TypeError, ArithmeticError) as error:
         raise ValueError(f"The query {query!r} doesn't fit the data: {error}") from None
@@ -93,7 +93,7 @@ def _condition(node: ast.expr, column: Callable[[str], pd.Series]) -> BoolArray:
             return ~_condition(part, column)
         case ast.Compare(left=left, ops=ops, comparators=others) if all(type(op) in _COMPARISONS for op in ops):
             sides = [_value(side, column) for side in (left, *others)]
-            return functools.reduce(operator.and_, map(_compare, ops, sides, sides[1:]))
+            return functools.reduce(operator.and_, map(_compare, ops, sides, sides[1:], strict=False))
         case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="isna" | "notna" as test), args=[], keywords=[]):
             return column(name).isna().to_numpy() == (test == "isna")
     return _truth(_value(node, column))

@@ -50,7 +50,7 @@ class Constraints:
                 sizes = np.abs(model.reference_range).max(axis=0) * (encoding.single & ~encoding.whole)
                 self._rounding[r] = np.abs(side[:-1]) @ sizes * np.finfo(np.float32).eps
 
-    def without_rule(self, text: str) -> "Constraints":
+    def without_rule(self, text: str) -> Constraints:
         other, kept = copy(self), np.array(self.rule_texts) != text
         other.rule_texts = [own for own in self.rule_texts if own != text]
         for name in ("coefficients", "limits", "_rounding"):

@@ -8,7 +8,7 @@ default) and `similarity_matrices` define the distance, which is taken toward th
 import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,8 @@ __all__ = [
     "summarize", "survival", "sweep", "trial", "validity",
 ]  # fmt: skip
 
-Answers: TypeAlias = Counterfactuals | pd.DataFrame
-Weights: TypeAlias = pd.DataFrame | None
+type Answers = Counterfactuals | pd.DataFrame
+type Weights = pd.DataFrame | None
 
 
 def validity(model: Model, X: Any, counterfactuals: Answers, target: Any = None) -> pd.Series:

@@ -181,8 +181,8 @@ class Counterfactuals(Sequence[Counterfactual]):
     @overload
     def __getitem__(self, index: int) -> Counterfactual: ...
     @overload
-    def __getitem__(self, index: slice) -> "Counterfactuals": ...
-    def __getitem__(self, index: int | slice) -> "Counterfactual | Counterfactuals":
+    def __getitem__(self, index: slice) -> Counterfactuals: ...
+    def __getitem__(self, index: int | slice) -> Counterfactual | Counterfactuals:
         return replace(self, results=self.results[index]) if isinstance(index, slice) else self.results[index]
 
     def __len__(self) -> int:

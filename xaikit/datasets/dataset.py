@@ -52,7 +52,7 @@ class Dataset:
     declared_bounds: frozenset[Hashable] = frozenset()  # the features whose bounds don't come from the rows
     has_missing: bool = False  # in the whole table, so that a model fitted on one part accepts the other
 
-    def split(self, test_size: float = 0.25, seed: Seed = 0, stratify: bool = False) -> tuple["Dataset", "Dataset"]:
+    def split(self, test_size: float = 0.25, seed: Seed = 0, stratify: bool = False) -> tuple[Dataset, Dataset]:
         """Training and test rows, as `train_test_split` draws them. With `test_size=0`, both are the whole table.
 
         Both parts get the bounds of the training rows, unless bounds were declared. Levels stay complete.
@@ -73,7 +73,7 @@ class Dataset:
         schema = Schema(tuple(self._bounded(feature, train) for feature in self.schema), self.schema.rules)
         return self._take(train, schema), self._take(test, schema)
 
-    def noting(self, *assumptions: str) -> "Dataset":
+    def noting(self, *assumptions: str) -> Dataset:
         return replace(self, assumptions=(*self.assumptions, *assumptions))
 
     def _bounded(self, feature: Feature, rows: np.ndarray) -> Feature:
@@ -85,7 +85,7 @@ class Dataset:
         cast = int if feature.kind == "integer" and (values % 1 == 0).all() else float
         return replace(feature, bounds=(cast(values.min()), cast(values.max())))
 
-    def _take(self, rows: np.ndarray, schema: Schema) -> "Dataset":
+    def _take(self, rows: np.ndarray, schema: Schema) -> Dataset:
         set_aside = None if self.set_aside is None else self.set_aside.iloc[rows]
         return replace(self, X=self.X.iloc[rows], y=self.y.iloc[rows], schema=schema, set_aside=set_aside)
 

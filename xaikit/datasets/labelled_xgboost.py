@@ -13,7 +13,7 @@ class LabelledXGBClassifier(XGBClassifier):
     def classes_(self) -> np.ndarray:
         return self.labels_ if hasattr(self, "labels_") else super().classes_
 
-    def fit(self, X: Any, y: Any, **options: Any) -> "LabelledXGBClassifier":  # type: ignore[override]
+    def fit(self, X: Any, y: Any, **options: Any) -> LabelledXGBClassifier:  # type: ignore[override]
         self.__dict__.pop("labels_", None)
         labels, positions = np.unique(y, return_inverse=True)
         super().fit(X, positions, **options)

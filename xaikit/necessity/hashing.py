@@ -1,14 +1,12 @@
 """Finding equal rows in one pass. Rows are compared as bits, so that missing equals missing."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
 from xaikit.arrays import FloatArray, IntArray, read_only_columns
 from xaikit.compiled import compiled, inner_loop
 
-Bits: TypeAlias = NDArray[np.uint64]
+type Bits = NDArray[np.uint64]
 
 
 def distinct(rows: FloatArray) -> tuple[IntArray, IntArray]:

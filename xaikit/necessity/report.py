@@ -91,7 +91,7 @@ class Robustness:
 
     def select(
         self, *, top_k: int | None = None, target: Any = None, explainers: Iterable[Hashable] | None = None
-    ) -> "Robustness":
+    ) -> Robustness:
         """The analysis for fewer ranks, the rows of one class or some explainers, without asking the model again."""
         top_k = self.top_k if top_k is None else whole_number("top_k", top_k)
         if top_k > self.top_k:
@@ -128,7 +128,7 @@ class Robustness:
             np.nanmean(values[:, which][:, :, defined], axis=(1, 3))
             for values in (self.together[name], self.reruns.get(name, self.together[name]))
         )
-        return Support(runs, seeds.sum(axis=1) / max(1, defined.sum()), 0.0 if name == RANDOM else self.seed_noise)
+        return Support(runs, seeds.sum(axis=1) / max(1, int(defined.sum())), 0.0 if name == RANDOM else self.seed_noise)
 
     @cached_property
     def _curves(self) -> list[FloatArray]:

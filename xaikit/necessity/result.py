@@ -98,7 +98,7 @@ class Scores:
         high = frame.to_numpy() > np.asarray(frame.mean() if cuts is None else cuts) + 1e-12
         return pd.Series(np.array(QUADRANTS)[high @ [1, 2]], index=frame.index, name="quadrant")
 
-    def for_class(self, target: Any) -> "Scores":
+    def for_class(self, target: Any) -> Scores:
         """The scores of the rows predicted as `target`. Nothing is computed again."""
         kept = rows_of_class(self.model, self.classes, target)
         return dataclasses.replace(

@@ -23,7 +23,7 @@ class Sets(NamedTuple):
     masks: BoolArray
     chosen: IntArray
 
-    def of_rows(self, kept: BoolArray | slice) -> "Sets":
+    def of_rows(self, kept: BoolArray | slice) -> Sets:
         return Sets(self.masks, self.chosen[kept])
 
 

@@ -4,7 +4,7 @@ import functools
 import re
 import textwrap
 from collections.abc import Callable, Iterable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import matplotlib.pyplot as plt
 import seaborn as sns
@@ -41,11 +41,8 @@ STYLE: dict[Any, Any] = {
 # A line may end after an underscore too. Cut at the margin, measure_13 would read as measure_1.
 _BREAKS = re.compile(r"( +|(?<=\w_)|(?<=[^\W\d]-))")
 
-Arguments = ParamSpec("Arguments")
-Drawn = TypeVar("Drawn")
 
-
-def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
+def styled[**Arguments, Drawn](draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
     """Draw in the project's style without changing the user's own settings."""
 
     @functools.wraps(draw)

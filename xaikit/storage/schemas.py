@@ -57,7 +57,7 @@ class SchemaFile:
     ignore: tuple[str, ...]
 
     @classmethod
-    def read(cls, path: PathLike) -> "SchemaFile":
+    def read(cls, path: PathLike) -> SchemaFile:
         path = existing_file(path, "schema file")
         try:
             content = _typed("The file", yaml.load(path.read_bytes(), Loader), dict)

@@ -104,7 +104,7 @@ class Inputs:
             Z[np.arange(len(rows)), feature[rows]] = tried[rows]
             try:
                 inputs = self.at(Z)
-            except (ValueError, TypeError):  # an encoder refuses a value that it has not seen
+            except ValueError, TypeError:  # an encoder refuses a value that it has not seen
                 refused[rows] = len(rows) == 1
                 pending += np.array_split(rows, 2)[::-1] if len(rows) > 1 else []
             else:

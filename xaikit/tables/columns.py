@@ -45,7 +45,7 @@ class _Column:
     lines: np.ndarray
 
     @classmethod
-    def of(cls, name: str, cells: list[str], lines: np.ndarray) -> "_Column":
+    def of(cls, name: str, cells: list[str], lines: np.ndarray) -> _Column:
         codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)))
         if _UNCLEAN.search("".join(distinct)):
             merged, distinct = pd.factorize(np.array([clean(cell) for cell in distinct], dtype=object))

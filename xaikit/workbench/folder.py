@@ -19,7 +19,7 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     """The folder's run.json, if xaikit wrote it."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         return None

@@ -26,7 +26,7 @@ SKIPPED = "skipped.txt"
 def read_notebook(path: Path) -> Any:
     try:
         return upgrade(nbformat.read(path, as_version=4))  # gives ids to the cells of an old notebook
-    except (ValueError, AttributeError, TypeError, nbformat.ValidationError):
+    except ValueError, AttributeError, TypeError, nbformat.ValidationError:
         raise ValueError(f"{path} is not a Jupyter notebook.") from None
 
 
@@ -42,14 +42,14 @@ class Run:
     expected: dict[str, str] = field(default_factory=dict)  # the hashes that a replay's inputs must have
 
     @classmethod
-    def of(cls, path: Path, output: Path, values: Mapping[str, Any], words: Iterable[tuple[str, str]] = ()) -> "Run":
+    def of(cls, path: Path, output: Path, values: Mapping[str, Any], words: Iterable[tuple[str, str]] = ()) -> Run:
         notebook = read_notebook(path)
         parameters = declared(notebook)
         given = checked(parameters, values, words)
         check_free(output, [RECORD, *REPORTS])
         return cls(path, notebook, given, {name: each.default for name, each in parameters.items()} | given, output)
 
-    def replaying(self, record: Mapping[str, Any], overridden: Iterable[str]) -> "Run":
+    def replaying(self, record: Mapping[str, Any], overridden: Iterable[str]) -> Run:
         """This run, held to the inputs in `record`, apart from those that the `overridden` parameters name."""
         free = [record["parameters"].get(name) for name in overridden]
         hashes = record.get("data", {}) | record["input_files"]

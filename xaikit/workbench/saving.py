@@ -5,14 +5,13 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from xaikit.batch import in_batch_run
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Table = TypeVar("Table", "pd.DataFrame", "pd.Series")
 KERNEL_NOTES = "kernel.json"
 _saved: list[str] = []
 
@@ -40,7 +39,7 @@ def save_figure(drawn: Any, name: str) -> None:
     figure.set_layout_engine(engine)
 
 
-def save_table(table: Table, name: str) -> Table:
+def save_table[Table: ("pd.DataFrame", "pd.Series")](table: Table, name: str) -> Table:
     """Write tables/<name>.csv. Returns the table, so that the call can end a cell."""
     import pandas as pd
 

@@ -7,20 +7,15 @@ import highspy
 import pulp
 import pytest
 
-pulp_3 = pytest.mark.skipif(not hasattr(pulp.LpProblem, "assignStatus"), reason="PuLP 4 has one status")
 
-
-@pulp_3
 @pytest.mark.parametrize(
-    ("statuses", "expected"),
-    [((0,), "not_found"), ((-3,), "not_found"), ((-1, 0), "infeasible")],
-    ids=["not solved, as from GLPK or SCIP", "undefined", "integer infeasible, as from CBC"],
+    ("status", "expected"),
+    [("NotSolved", "not_found"), ("Undefined", "not_found"), ("TimeLimit", "not_found"), ("Infeasible", "infeasible")],
 )
-def test_only_a_solvers_proof_makes_a_row_infeasible(loan, statuses, expected):
+def test_only_a_solvers_proof_makes_a_row_infeasible(loan, status, expected):
     class Reporting(pulp.LpSolver):
         def actualSolve(self, lp):
-            lp.assignStatus(*statuses)
-            return lp.status
+            return pulp.LpSolveStats(status=pulp.LpSolveStatus[status])
 
     ordce, X = loan
     assert ordce.explain(X.iloc[0], solver=Reporting()).status == expected

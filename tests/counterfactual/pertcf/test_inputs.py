@@ -62,7 +62,7 @@ def test_cut_off(refine):
 @pytest.mark.parametrize("labels", [["truck", "bike", "car"], [2, 1], [1, -1], [True, False]])
 def test_a_target_is_a_label(labels, refine):
     y = np.array(labels)[(SQUARE["a"] * 0.999 * len(labels)).astype(int)]
-    pertcf = explainer(estimator := LogisticRegression(C=100).fit(SQUARE, y))
+    pertcf = explainer(estimator := LogisticRegression(alpha=0.01).fit(SQUARE, y))
     for target in labels:
         results = pertcf.explain_many(SQUARE[:6], target=target, refine=refine)
         assert estimator.predict(results.rows).tolist() == [result.target for result in results] == [target] * 6

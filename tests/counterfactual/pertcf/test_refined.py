@@ -113,7 +113,7 @@ def test_searches_again_where_the_estimator_disagrees_with_its_probabilities():
 def test_is_near_the_closed_form_optimum_of_a_linear_model():
     random = np.random.default_rng(1)
     X = pd.DataFrame(random.random((300, 6))).add_prefix("x")
-    estimator = LogisticRegression(C=100).fit(X, X @ np.array([3, -2, 1.5, 1, -0.5, 0.2]) > 1.6)
+    estimator = LogisticRegression(alpha=0.01).fit(X, X @ np.array([3, -2, 1.5, 1, -0.5, 0.2]) > 1.6)
     results = xk.PertCF(xk.Model(estimator, X), "uniform").explain_many(X[:30], noise=0, change_cost=0, coef=100)
     # A fractional knapsack: use up the features in the order of their effect per share of range.
     slopes, ranges, optima = estimator.coef_[0], (X.max() - X.min()).to_numpy(), []

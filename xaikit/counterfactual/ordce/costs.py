@@ -119,7 +119,7 @@ def spreads(model: Model, kind: str) -> FloatArray:
         # Where most rows share one value the median deviation is 0, which would forbid every change.
         return float((kind == "mad" and np.median(np.abs(column - np.median(column)))) or column.std())
 
-    return np.array(list(map(spread, model.encoded_reference.T, *model.reference_range)))
+    return np.array(list(map(spread, model.encoded_reference.T, *model.reference_range, strict=True)))
 
 
 def _all_percentiles(model: Model) -> dict[int, tuple[FloatArray, FloatArray]]:

@@ -23,7 +23,7 @@ class _HiGHS(pulp.HiGHS):
 
     def callSolver(self, lp: pulp.LpProblem, **options: Any) -> None:
         # PuLP's own call can't be interrupted, and highspy's handler swallows the interrupt.
-        highs = lp.solverModel
+        highs: Any = lp.solverModel
         highs.HandleUserInterrupt = True
         with _TURN:
             # HiGHS starts its clock here, after PuLP has spent a while loading the program.
@@ -45,24 +45,18 @@ def solve(problem: Problem, deadline: float, solver: Any = None) -> Solution:
         return Solution(None, 0.0, False)
     lp, solver = program.lp, solver or _HiGHS(deadline)
     outcome = lp.solve(solver)
-    if hasattr(outcome, "has_solution"):  # PuLP 4, which needs Python 3.12
-        solved, statuses = outcome.has_solution, type(outcome.status)
-        optimal, infeasible = outcome.status == statuses.Optimal, outcome.status == statuses.Infeasible
-    else:  # PuLP 3 calls a time-out optimal in `status`, and an unsolved program infeasible in `sol_status`.
-        optimal, infeasible = lp.sol_status == pulp.LpSolutionOptimal, lp.status == pulp.LpStatusInfeasible
-        solved = optimal or lp.sol_status == pulp.LpSolutionIntegerFeasible
-    if infeasible:
+    if outcome.status == pulp.LpSolveStatus.Infeasible:
         return Solution(None, np.inf, True)
-    bound = max(0.0, lp.solverModel.getInfo().mip_dual_bound) if isinstance(solver, pulp.HiGHS) else 0.0
-    if not solved:
+    native: Any = lp.solverModel
+    bound = max(0.0, native.getInfo().mip_dual_bound) if isinstance(solver, pulp.HiGHS) else 0.0
+    if not outcome.has_solution:
         return Solution(None, bound, False)
     steps = [c for step in program.at_step for c, chosen in enumerate(step) if chosen.value() > 0.5]
-    return Solution(steps, bound, optimal)
+    return Solution(steps, bound, outcome.status == pulp.LpSolveStatus.Optimal)
 
 
 def _dot(variables: Iterable[Any], factors: Iterable[float]) -> pulp.LpAffineExpression:
-    from_pairs = getattr(pulp.LpAffineExpression, "from_list", pulp.LpAffineExpression)
-    return from_pairs([(v, float(f)) for v, f in zip(variables, factors, strict=True) if f])
+    return pulp.LpAffineExpression.from_list([(v, float(f)) for v, f in zip(variables, factors, strict=True) if f])
 
 
 class _Program:
@@ -96,7 +90,7 @@ class _Program:
         ordering = self._ordering_cost() if ordered else _dot(self.chosen, prices.size)
         self.lp.setObjective(_dot(self.chosen, prices.own) + self._joint_distance() + prices.gamma * ordering)
 
-    def _variable(self, low: float | None, high: float | None, kind: str = "Continuous") -> pulp.LpVariable:
+    def _variable(self, low: float | None, high: float | None, kind: Any = "Continuous") -> pulp.LpVariable:
         if time.perf_counter() > self.deadline:  # writing a large program down can outlast a short limit
             raise TimeoutError
         self._count += 1

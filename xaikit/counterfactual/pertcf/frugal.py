@@ -90,7 +90,7 @@ class _Frugal:
     def _shrink(self, hit: int) -> Generator[FloatArray, Verdict, int]:
         """Return the features of least merit, many at a time at first. Then bisect what is left of each number."""
         ladders, points, cost = self.ladders, self.pool.points, self.pool.cost
-        away = [j for j in np.argsort(self.merit, kind="stable") if points[hit, j] != ladders.home[j]]
+        away = [j for j in np.argsort(self.merit, kind="stable").tolist() if points[hit, j] != ladders.home[j]]
         size, kept = max(1, len(away) // 2), []
         while away:
             returned = _with(points[hit], away[:size], ladders.home[away[:size]])

@@ -6,7 +6,7 @@ returns its answer. It never sees another query, so its answer is the same alone
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
     note: str = ""
 
 
-Search: TypeAlias = Generator[FloatArray, Verdict, Answer | None]
+type Search = Generator[FloatArray, Verdict, Answer | None]
 
 
 class Judge(NamedTuple):

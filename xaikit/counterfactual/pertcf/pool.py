@@ -10,7 +10,7 @@ from xaikit.compiled import compiled
 from xaikit.counterfactual.pertcf.judge import Verdict
 from xaikit.counterfactual.pertcf.ladders import Ladders, repair
 
-Stage = Generator[FloatArray, Verdict, None]  # a part of a `Search`
+type Stage = Generator[FloatArray, Verdict]  # a part of a `Search`
 
 _ASKED_CELLS = 4_000_000  # at one time: the scan of a wide table has many long rows
 
