@@ -59,7 +59,7 @@ READERS_OF_TERM = {
     "frozen": lambda X, y: FrozenEstimator(encoded().fit(X, y)),
     "calibrated": lambda X, y: CalibratedClassifierCV(encoded(), cv=2).fit(X, y),
     "voting": lambda X, y: VotingClassifier([("a", encoded()), ("b", GaussianNB())], voting="soft").fit(X, y),
-    "search": lambda X, y: GridSearchCV(encoded(), {"logisticregression__C": [1]}, cv=2).fit(X, y),
+    "search": lambda X, y: GridSearchCV(encoded(), {"logisticregression__alpha": [1]}, cv=2).fit(X, y),
     "after passthrough": lambda X, y: encoded("passthrough").fit(X, y),
     "after another column step": lambda X, y: encoded(scaled_income(), columns=["remainder__term"]).fit(X, y),
     "after an imputer": lambda X, y: encoded(SimpleImputer(add_indicator=True), columns=[0]).fit(gappy(X), y),
