@@ -49,6 +49,11 @@ def _descend(trees: Trees, root: int, block: FloatArray, plain: bool, rows: np.n
             to_left = value <= trees.threshold[node] if plain else goes_left(trees, node, value)
             # The left child or the right, by a mask.
             nodes[row] = trees.right[node] ^ (-np.int64(to_left) & (trees.left[node] ^ trees.right[node]))
-            rows[np.uint64(still)] = row
             still += trees.feature[nodes[row]] >= 0
+        # Dropping the rows that have arrived in the loop above would halve its speed on some processors.
+        if 0 < still < walking:
+            still = 0
+            for place in range(walking):
+                rows[np.uint64(still)] = row = rows[place]
+                still += trees.feature[nodes[row]] >= 0
         walking = still
