@@ -4,7 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pulp
@@ -43,12 +43,11 @@ def solve(problem: Problem, deadline: float, solver: Any = None) -> Solution:
         program = _Program(problem, deadline if solver is None else np.inf)
     except TimeoutError:
         return Solution(None, 0.0, False)
-    lp, solver = program.lp, solver or _HiGHS(deadline)
-    outcome = lp.solve(solver)
+    solver = solver or _HiGHS(deadline)
+    outcome = program.lp.solve(solver)
     if outcome.status == pulp.LpSolveStatus.Infeasible:
         return Solution(None, np.inf, True)
-    native: Any = lp.solverModel
-    bound = max(0.0, native.getInfo().mip_dual_bound) if isinstance(solver, pulp.HiGHS) else 0.0
+    bound = max(0.0, outcome.best_bound or 0.0) if isinstance(solver, pulp.HiGHS) else 0.0
     if not outcome.has_solution:
         return Solution(None, bound, False)
     steps = [c for step in program.at_step for c, chosen in enumerate(step) if chosen.value() > 0.5]
@@ -90,7 +89,9 @@ class _Program:
         ordering = self._ordering_cost() if ordered else _dot(self.chosen, prices.size)
         self.lp.setObjective(_dot(self.chosen, prices.own) + self._joint_distance() + prices.gamma * ordering)
 
-    def _variable(self, low: float | None, high: float | None, kind: Any = "Continuous") -> pulp.LpVariable:
+    def _variable(
+        self, low: float | None, high: float | None, kind: Literal["Continuous", "Binary"] = "Continuous"
+    ) -> pulp.LpVariable:
         if time.perf_counter() > self.deadline:  # writing a large program down can outlast a short limit
             raise TimeoutError
         self._count += 1
