@@ -4,6 +4,7 @@ Any other value is refused by the estimator or silently taken for unknown, so no
 """
 
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,20 @@ def _note(found: dict[int, list[Any]], sources: Sources, values: Any) -> None:
     for source, own in zip(sources, values, strict=True):
         if source is not None:
             found.setdefault(source, []).extend(own)
+
+
+def xgboost_levels(trees: dict[str, Any]) -> list[list[Any]]:
+    """Each column's levels in training, from the JSON of a booster's trees. XGBoost's own accessor needs pyarrow."""
+    levels = []
+    for stored in trees.get("cats", {}).get("enc", []):
+        if "utf8_bytes" in stored:
+            text = bytes(stored["utf8_bytes"])
+            levels.append([text[start:stop].decode(errors="replace") for start, stop in pairwise(stored["offsets"])])
+        elif stored.get("offsets"):
+            raise ValueError("A booster with text levels needs XGBoost 3.5 or later. Upgrade it.")
+        else:
+            levels.append(stored["values"])
+    return levels
 
 
 def _numbers(values: Any) -> FloatArray:

@@ -227,13 +227,13 @@ def test_categories_reach_the_model_as_it_was_fitted_on_them(table, prepare, kin
     assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
 
 
-def test_xgboost_gets_levels_beyond_ascii_only_as_the_list_that_it_knows(table, prepare):
+@pytest.mark.parametrize("absent", [None, "clerk"])
+def test_xgboost_gets_levels_beyond_ascii(table, prepare, absent):
     X = table[["job"]].replace({"clerk": "bäcker", "cook": "köchin"}).astype("category")
     fitted = TAKE_CATEGORIES["xgboost"]().fit(X, (table.y == "grant").astype(int))
-    model, _, test = prepare(fitted, data=X.assign(y=table.y))
-    assert (model.predict_proba(test.X) == fitted.predict_proba(X.loc[test.X.index])).all()
-    with pytest.raises(ValueError, match=r"'job' has the levels 'köchin', 'nurse'.*beyond ASCII"):
-        prepare(fitted, data=X.assign(y=table.y)[table.job != "clerk"])
+    data = X.assign(y=table.y)[table.job != absent]
+    model, _, test = prepare(fitted, data=data)
+    assert (model.predict_proba(test.X) == fitted.predict_proba(data[["job"]].iloc[test.X.index])).all()
 
 
 def test_a_header_in_capitals_gives_the_same_model(table, prepare, tmp_path):

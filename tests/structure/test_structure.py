@@ -139,7 +139,9 @@ def test_levels_in_another_order_than_in_training(applicants, name):
 def test_xgboost_levels_beyond_ascii(applicants):
     X, score = applicants
     X = X.assign(purpose=X["purpose"].replace("car", "vélo").astype("category"))
-    assert_same_as_native(xk.Model(clone(TREES["xgboost"]).fit(X, labels(score, 3)), X), Trees)
+    estimator = clone(TREES["xgboost"]).fit(X, labels(score, 3))
+    X["purpose"] = X["purpose"].cat.reorder_categories(X["purpose"].cat.categories.tolist()[::-1])
+    assert_same_as_native(xk.Model(estimator, X), Trees)
 
 
 @pytest.mark.parametrize("name", TREES)

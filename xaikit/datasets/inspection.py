@@ -3,15 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from itertools import accumulate, pairwise
 from typing import Any
 
 import pandas as pd
 
-from xaikit.checks import clean, listing
-from xaikit.known_values import is_encoder
+from xaikit.checks import clean
+from xaikit.known_values import is_encoder, xgboost_levels
 from xaikit.predictors import is_instance
 
 
@@ -127,22 +126,6 @@ def runs_own_code(estimator: Any) -> bool:
     )
 
 
-def refuse_garbled_levels(estimator: Any, X: pd.DataFrame) -> None:
-    """XGBoost cuts its levels' bytes at counts of characters. Beyond ASCII, only the very same list then matches."""
-    for part in _parts(estimator):
-        if is_instance(part, "xgboost", "Booster") and _reads(part, X):
-            for column, known in zip(X, _xgboost_levels(part), strict=False):
-                if "".join(map(str, known)).isascii():
-                    continue
-                levels = [str(level) for level in X[column].cat.categories]
-                if known not in (levels, _cut("".join(levels).encode(), accumulate(map(len, levels), initial=0))):
-                    raise ValueError(
-                        f"Column {column!r} has the levels {listing(levels)}, and XGBoost was fitted on another list. "
-                        "It confuses levels with letters beyond ASCII unless the lists are the same. Use a table "
-                        "with exactly the fitted levels, or fit the model on levels in ASCII."
-                    )
-
-
 def _parts(thing: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
     """`thing` and every estimator inside it: the steps of a pipeline, a search's best one, an ensemble's members."""
     if isinstance(thing, list | tuple):
@@ -160,16 +143,7 @@ def _reads(booster: Any, X: pd.DataFrame) -> bool:
 
 
 def _xgboost_levels(booster: Any) -> list[list[Any]]:
-    """The levels of each column. XGBoost's own accessor needs pyarrow."""
     if "c" not in (booster.feature_types or ()):
         return []
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    columns = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc", [])
-    return [
-        _cut(bytes(value % 256 for value in each["values"]), each["offsets"]) if each.get("offsets") else each["values"]
-        for each in columns
-    ]
-
-
-def _cut(joined: bytes, offsets: Iterable[int]) -> list[str]:
-    return [joined[start:end].decode(errors="replace") for start, end in pairwise(offsets)]
+    return xgboost_levels(trees.get("gbtree", trees)["model"])

@@ -20,7 +20,6 @@ from xaikit.datasets.inspection import (
     key,
     missing_marks,
     past_functions,
-    refuse_garbled_levels,
     share,
     vocabularies,
 )
@@ -135,7 +134,6 @@ def with_dtypes_of(data: Dataset, estimator: Any) -> Dataset:
         if name in data.schema.names and data.schema[name].numeric:
             data = _with_levels(data, name, {level: level for level in levels})
             data = data.noting(f"Column {name!r} holds numbers, but the model was fitted on them as levels.")
-    refuse_garbled_levels(estimator, X)
     return replace(data, X=X)
 
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, float32_at_most
+from xaikit.known_values import xgboost_levels
 from xaikit.predictors import is_instance
 from xaikit.structure.preprocessing import Unreadable
 
@@ -141,17 +141,8 @@ def _xgboost(booster: Any) -> Ensemble:
         trees.append(Tree(column, threshold, missing_left, left, right, value, categories))
     base = np.broadcast_to(json.loads(learner["learner_model_param"]["base_score"]), outputs)
     bias = _bias(np.log(base / (1 - base)) if outputs == 1 else base)
-    levels = [_xgboost_levels(stored) for stored in model.get("cats", {}).get("enc", []) if stored["values"]]
+    levels = list(filter(None, xgboost_levels(model)))
     return Ensemble(trees, bias, single=True, prepare=lambda X: _xgboost_input(X, levels), omitted_is_missing=True)
-
-
-def _xgboost_levels(stored: dict[str, list[int]]) -> list[Any] | None:
-    """The levels that a column had in training. None for text beyond ASCII, which XGBoost stores cut short."""
-    if "offsets" not in stored:
-        return stored["values"]
-    if not all(0 <= byte < 128 for byte in stored["values"]):
-        return None
-    return [bytes(stored["values"][start:stop]).decode() for start, stop in pairwise(stored["offsets"])]
 
 
 def _xgboost_input(X: Any, trained_levels: list[Any]) -> Any:
