@@ -83,8 +83,9 @@ def _on_workers(work: Callable[..., Any], tasks: Iterator[Task], n_jobs: int | N
     import cloudpickle
     from joblib.parallel import Parallel, delayed, get_active_backend
 
-    parallel = Parallel(n_jobs=n_jobs, return_as="generator")
-    if getattr(get_active_backend()[0], "supports_sharedmem", False):  # threads, for a model that can't be pickled
+    backend = get_active_backend()[0]
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator" if backend.supports_return_generator else "list")
+    if getattr(backend, "supports_sharedmem", False):  # threads, for a model that can't be pickled
         return parallel(starmap(delayed(work), tasks))
     # As arrays, since joblib and Dask send a large one only once. joblib's workers then share the read-only ones.
     name, shared = uuid.uuid4(), []

@@ -37,7 +37,9 @@ def test_no_feature_is_cut_and_a_row_gets_the_same_alone(explain, wide):
     assert not np.allclose(explain(wide, X.iloc[33], None, 4).values, together[33:])
 
 
-@pytest.mark.parametrize("backend", ["threading", pytest.param("loky", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "backend", ["threading", *(pytest.param(name, marks=pytest.mark.slow) for name in ("loky", "multiprocessing"))]
+)
 @each
 def test_more_workers_give_the_same(explain, wide, backend):
     X = wide.reference[:34]
