@@ -36,6 +36,16 @@ def explore_pertcf(
     targets = {"nearest other class": None} | dict(zip(map(str, model.class_names), model.classes, strict=True))
 
     pictures: dict[tuple[Any, ...], Any] = {}
+    laid_out: dict[tuple[str, ...], Any] = {}
+
+    def draw(*results: Counterfactual) -> Any:
+        """Finding the margins takes as long as drawing, so Axes with the same labels take those of the first."""
+        ax: Any = plot.pertcf_path(explainer, *results)
+        first = laid_out.setdefault((ax.get_ylabel(), *ax.get_legend_handles_labels()[1]), ax)
+        if first is not ax:
+            ax.figure.set_layout_engine("none")
+            ax.set_position(first.get_position())
+        return ax
 
     def picture(row: int, *results: Counterfactual) -> Any:
         """Nearby settings often take the same paths, and drawing takes longer than searching."""
@@ -43,7 +53,7 @@ def explore_pertcf(
         if (key := (row, *paths)) not in pictures:
             if len(pictures) == _PICTURES:
                 del pictures[next(iter(pictures))]
-            pictures[key] = drawn_once(lambda: plot.pertcf_path(explainer, *results))
+            pictures[key] = drawn_once(lambda: draw(*results))
         return pictures[key]
 
     def view(coef: float, num_iter: int, row: int, target: Any) -> list[Any]:

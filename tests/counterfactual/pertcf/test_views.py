@@ -64,6 +64,17 @@ def test_the_explorer_follows_its_controls_without_preparing_again(pertcf, monke
         assert [result.settings[name] for name in ("coef", "num_iter", "refine")] == [1, 2, refine]
 
 
+def test_later_pictures_of_the_explorer_have_room_for_their_labels(pertcf, monkeypatch):
+    drawn, path = [], xk.plot.pertcf_path
+    monkeypatch.setattr(xk.plot, "pertcf_path", lambda *given: drawn.append(path(*given)) or drawn[-1])
+    explorer = xk.explore_pertcf(pertcf, pertcf.model.reference[:6])
+    for row in range(1, 6):
+        explorer.move(row=row)
+    assert len({ax.get_position().bounds for ax in drawn}) < len(drawn) == 6
+    for ax in drawn:
+        assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
+
+
 def test_the_explorer_shows_that_nothing_was_found(pertcf):
     explorer = xk.explore_pertcf(pertcf, pertcf.model.reference[:2], margin=0.9)
     assert "No way was found" in str(explorer.outputs)
