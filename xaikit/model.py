@@ -13,7 +13,7 @@ from xaikit.batch import on_threads
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import known_values
-from xaikit.predictors import Predictor, learned_objects, predictor_for
+from xaikit.predictors import Predictor, Trial, learned_objects, predictor_for
 from xaikit.schema import Schema, as_table
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _CHUNK_CELLS = 4_000_000
 _MANY_CELLS = 1_000_000
 # Reference rows that show the shape of a column well enough to lay a grid over it.
 _SAMPLED_ROWS = 20_000
+_TRIAL_ROWS = 200
 
 
 class Model:
@@ -81,9 +82,11 @@ class Model:
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
-        self._checked(self.encoded_reference[tried], self.reference_index[tried])
         self._learned = learned_objects(estimator)
-        self._sample = self._predicted_sample() if self._learned else None
+        # A library's estimator gets a longer trial, by which a refit is noticed and its structure is checked.
+        self._trial = self._run_trial(*tried) if self._learned else None
+        if self._trial is None:
+            self._checked(self.encoded_reference[tried], self.reference_index[tried])
 
     @cached_property
     def reference(self) -> pd.DataFrame:
@@ -101,12 +104,12 @@ class Model:
     @property
     def notices_refit(self) -> bool:
         """Whether a change of the estimator is refused, so that what it once predicted still holds."""
-        return self._sample is not None
+        return self._trial is not None
 
     @cached_property
     def reference_classes(self) -> IntArray:
         """The position of the class that the model predicts for each reference row."""
-        return self._classes_of(self.encoded_reference)
+        return self._classes_of(self.encoded_reference, quick="structure" in vars(self) and self._of_trees)
 
     @cached_property
     def sampled(self) -> IntArray:
@@ -130,7 +133,7 @@ class Model:
         from xaikit.structure import Reference, read_structure
 
         reference = Reference(self.encoding, self.encoded_reference, self.reference_range, self.from_array)
-        return read_structure(self.estimator, self.predictor, reference, self.threshold)
+        return read_structure(self.estimator, reference, lambda: self._trial or self._run_trial(), self.threshold)
 
     @cached_property
     def _of_trees(self) -> bool:
@@ -275,25 +278,31 @@ class Model:
 
     def _was_refitted(self) -> bool:
         """Whether the estimator has changed, so that what was read from it is stale. Most calls predict nothing."""
-        if self._sample is None:
+        if self._trial is None:
             return False
         learned = learned_objects(self.estimator)
         if list(map(id, learned)) != list(map(id, self._learned)):
-            rows, probabilities = self._sample
-            if np.abs(self.probabilities(rows) - probabilities).max() > 1e-5:
+            rows, classes, probabilities, n_classes = self._trial
+            before = np.eye(n_classes)[classes] if probabilities is None else probabilities
+            if np.abs(self.probabilities(rows) - before).max() > 1e-5:
                 return True
             self._learned = learned
         return False
 
-    def _predicted_sample(self) -> tuple[FloatArray, FloatArray]:
-        """Reference rows and their probabilities; mixtures too, as all fully grown trees agree on training rows."""
-        rows = self.encoded_reference[:: 1 + len(self.reference_index) // 200]
-        mixed = np.vstack([rows, np.random.default_rng(0).permuted(rows, axis=0)])
+    def _run_trial(self, *positions: int) -> Trial:
+        """On these and other reference rows; on mixtures too, as all fully grown trees agree on training rows."""
+
+        def ask(Z: FloatArray) -> Trial:
+            classes = self.classify(Z) if self.threshold is None and self.predictor.labels else None
+            return Trial(Z, classes, self.probabilities(Z) if self.has_probabilities else None, len(self.classes))
+
+        at = np.unique([*positions, *sample_of(len(self.reference_index), _TRIAL_ROWS, 0)])
+        rows = self.encoded_reference[at]
         try:
             with np.errstate(all="ignore"):
-                return mixed, self.probabilities(mixed)
-        except ValueError:  # a step such as log(income - debt) may refuse a mixture
-            return rows, self.probabilities(rows)
+                return ask(np.vstack([rows, np.random.default_rng(0).permuted(rows, axis=0)]))
+        except ValueError, TypeError:  # a step such as log(income - debt) may refuse a mixture
+            return self._naming_missing(partial(ask, rows), rows, self.reference_index[at])
 
     def _tables(self, Z: FloatArray, size: int) -> Iterator[pd.DataFrame]:
         return (self.encoding.decode(Z[start : start + size]) for start in range(0, len(Z), size))
@@ -315,7 +324,7 @@ class Model:
     def _checked(self, Z: FloatArray, index: pd.Index) -> IntArray:
         return self._naming_missing(lambda: self.classify(Z), Z, index)
 
-    def _naming_missing(self, call: Callable[[], Any], Z: FloatArray, index: pd.Index) -> Any:
+    def _naming_missing[Answer](self, call: Callable[[], Answer], Z: FloatArray, index: pd.Index) -> Answer:
         """Run `call`. If the estimator refuses a missing value, say where it is."""
         try:
             return call()

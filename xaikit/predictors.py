@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import FloatArray, IntArray
 from xaikit.checks import listing
 
 Predict = Callable[[pd.DataFrame], Any]
@@ -22,6 +22,15 @@ class Predictor(NamedTuple):
     labels: Predict | None
     probabilities: Predict | None
     classes: tuple[Any, ...] | None = None  # None if the estimator doesn't name them
+
+
+class Trial(NamedTuple):
+    """What an estimator answered for some encoded rows."""
+
+    rows: FloatArray
+    classes: IntArray | None  # None if the probabilities decide
+    probabilities: FloatArray | None
+    n_classes: int
 
 
 # Where an estimator keeps others that predict for it.

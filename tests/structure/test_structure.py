@@ -151,6 +151,24 @@ def test_an_array_of_integers_too_large_for_float32(applicants, name):
     assert_same_as_native(xk.Model(clone(TREES[name]).fit(X, labels(score, 3)), X), Trees)
 
 
+@pytest.mark.parametrize("method", ["predict", "predict_proba"])
+@pytest.mark.parametrize("name", ["forest", "histogram"])
+def test_a_release_that_predicts_in_another_way_makes_a_black_box(applicants, name, method, monkeypatch):
+    X, score = applicants
+    estimator = clone(TREES[name]).fit(X[NUMBERS], labels(score, 3))
+    native = getattr(type(estimator), method)
+    monkeypatch.setattr(type(estimator), method, lambda self, X: np.roll(native(self, X), 1, axis=0))
+    assert xk.Model(estimator, X[NUMBERS]).structure is None
+
+
+def test_once_a_model_is_made_its_trees_are_read_and_used_without_the_estimator(applicants, monkeypatch):
+    X, score = applicants
+    estimator = clone(TREES["histogram"]).fit(X[NUMBERS], labels(score, 3))
+    model, expected = xk.Model(estimator, X[NUMBERS]), estimator.predict(X[NUMBERS])
+    monkeypatch.setattr(type(estimator), "_raw_predict", None)
+    assert model.structure.of_trees and (model.reference_classes == expected).all()
+
+
 def test_a_linear_booster_that_stopped_early_is_a_black_box(applicants):
     X, y = applicants[0][NUMBERS], labels(applicants[1], 2)
     estimator = xgboost.XGBClassifier(booster="gblinear", early_stopping_rounds=1, n_jobs=1)

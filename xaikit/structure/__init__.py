@@ -1,6 +1,7 @@
 """An estimator as plain arrays over the raw features, for the methods that can use more than its predictions."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import BoolArray, FloatArray
-from xaikit.predictors import Predictor, input_adapter, softmax
+from xaikit.predictors import Trial, input_adapter, softmax
 from xaikit.structure.affine import fold, read_layers
 from xaikit.structure.ensembles import read_ensemble
 from xaikit.structure.forms import Linear, Network, Trees
@@ -82,17 +83,15 @@ class Structure:
 
 
 def read_structure(
-    estimator: Any, predictor: Predictor, reference: Reference, threshold: float | None
+    estimator: Any, reference: Reference, trial: Callable[[], Trial], threshold: float | None
 ) -> Structure | None:
-    """The structure of a supported estimator, checked against its own predictions. None for any other."""
+    """The structure of a supported estimator, checked against its answers in a `trial`. None for any other."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            structure = _checked(_read(estimator, reference), predictor, reference)
+            structure = _checked(_read(estimator, reference), trial())
     except Unreadable:
         return None
-    if threshold is None:
-        return structure
-    return replace(structure, offsets=np.array([0, -structure.gap_at(threshold)])) if structure.link else None
+    return structure if threshold is None else replace(structure, offsets=np.array([0, -structure.gap_at(threshold)]))
 
 
 def may_be_trees(estimator: Any) -> bool:
@@ -140,25 +139,19 @@ def _read(estimator: Any, reference: Reference) -> Structure:
     return Structure(form, listed, np.zeros(classes), link, 1e-4 if single else 1e-9)
 
 
-def _checked(structure: Structure, predictor: Predictor, reference: Reference) -> Structure:
-    """Try it on reference rows and on mixtures of them: a new release of its library may predict in its own way."""
-    random = np.random.default_rng(0)
-    rows = reference.rows[random.choice(len(reference.rows), min(200, len(reference.rows)), replace=False)]
-    Z = np.vstack([rows, random.permuted(rows, axis=0)])
-    X, scores = reference.encoding.decode(Z), structure.scores(Z)
-    same_probabilities = False
-    if predictor.probabilities is not None:
-        native = np.asarray(predictor.probabilities(X)).reshape(len(Z), -1)
-        ours = structure.probabilities(Z)[:, -native.shape[1] :]
-        same_probabilities = ours.shape == native.shape and np.allclose(ours, native, 0, structure.tolerance)
-    if predictor.labels is not None and predictor.classes is not None:
-        second, first = np.sort(scores, axis=1)[:, -2:].T
-        agrees = pd.Index(predictor.classes).get_indexer(np.ravel(predictor.labels(X))) == scores.argmax(axis=1)
-        if len(predictor.classes) != scores.shape[1] or not (agrees | (first - second <= structure.tolerance)).all():
-            raise Unreadable
-        # Some linear classifiers have no probabilities, or make them in their own way.
-        if isinstance(structure.form, Linear) and not same_probabilities:
-            return replace(structure, link=None)
-    if not same_probabilities:
+def _checked(structure: Structure, trial: Trial) -> Structure:
+    """A new release of the estimator's library may predict in its own way."""
+    rows, classes, native, n_classes = trial
+    if len(structure.offsets) != n_classes:
         raise Unreadable
-    return structure
+    if classes is not None:
+        scores = structure.scores(rows)
+        second, first = np.sort(scores, axis=1)[:, -2:].T
+        if not ((classes == scores.argmax(axis=1)) | (first - second <= structure.tolerance)).all():
+            raise Unreadable
+    if native is not None and np.allclose(structure.probabilities(rows), native, 0, structure.tolerance):
+        return structure
+    # Some linear classifiers have no probabilities, or make them in their own way.
+    if classes is None or not isinstance(structure.form, Linear):
+        raise Unreadable
+    return replace(structure, link=None)
