@@ -6,7 +6,7 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -64,6 +64,9 @@ READERS_OF_TERM = {
     "after another column step": lambda X, y: encoded(scaled_income(), columns=["remainder__term"]).fit(X, y),
     "after an imputer": lambda X, y: encoded(SimpleImputer(add_indicator=True), columns=[0]).fit(gappy(X), y),
     "beside a dropped slice": lambda X, y: encoded(others=[("drop", slice("age", "age"))]).fit(X, y),
+    "forest": lambda X, y: RandomForestClassifier(5, max_depth=4, categorical_features=["term"], random_state=0).fit(
+        X, y
+    ),
     "histogram": lambda X, y: HistGradientBoostingClassifier(max_iter=9, categorical_features=["term"]).fit(X, y),
     "lightgbm": lambda X, y: LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1).fit(X, y, categorical_feature=[0]),
     "xgboost": lambda X, y: XGBClassifier(

@@ -119,9 +119,9 @@ def _input_count(step: Any) -> int | None:
 
 
 def _native_categories(step: Any) -> list[int]:
-    """The inputs that a booster splits as categories."""
-    if is_instance(step, "sklearn.ensemble", "HistGradientBoostingClassifier"):
-        return [] if step.is_categorical_ is None else np.flatnonzero(step.is_categorical_).tolist()
+    """The inputs that trees split as categories."""
+    if getattr(step, "is_categorical_", None) is not None:
+        return np.flatnonzero(step.is_categorical_).tolist()
     if is_instance(step, "xgboost", "XGBClassifier", "Booster"):
         booster = step.get_booster() if hasattr(step, "get_booster") else step
         return [k for k, kind in enumerate(booster.feature_types or ()) if kind == "c"]

@@ -1,5 +1,7 @@
 """Fitting a family by name, and matching a model file to a table."""
 
+from functools import partial
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.feature_selection import SelectKBest, chi2, f_classif, mutual_info_classif
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from xgboost import XGBClassifier, XGBRegressor
@@ -193,6 +197,33 @@ def test_skops_functions_must_be_trusted_by_name(tmp_path):
     assert xk.load_estimator(tmp_path / "m.skops", trusted=["builtins.abs"]).func is abs
 
 
+def test_a_partial_function_is_trusted_no_more_than_the_function(tmp_path):
+    skops.io.dump(FunctionTransformer(partial(abs)), tmp_path / "m.skops")
+    with pytest.raises(ValueError, match=r"holds 'builtins\.abs',"):
+        xk.load_estimator(tmp_path / "m.skops")
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        HistGradientBoostingClassifier(max_iter=2, categorical_features=["age"]),
+        RandomForestClassifier(2, categorical_features=["age"]),
+        CalibratedClassifierCV(LogisticRegression(), method="temperature", cv=KFold(2)),
+        VotingClassifier(
+            [("only", GridSearchCV(RandomForestClassifier(2), {"max_depth": [1, 2]}, cv=2))], voting="soft"
+        ),
+        *(
+            make_pipeline(SelectKBest(score, k=1), LogisticRegression())
+            for score in (f_classif, chi2, mutual_info_classif)
+        ),
+    ],
+)
+def test_ordinary_skops_files_need_no_further_trust(table, tmp_path, estimator):
+    X = table[["age", "id"]]
+    skops.io.dump(estimator.fit(X, table.y), tmp_path / "m.skops")
+    assert (xk.load_estimator(tmp_path / "m.skops").predict_proba(X) == estimator.predict_proba(X)).all()
+
+
 def assert_predicts_alike(prepared, fitted, X):
     model, _, test = prepared
     np.testing.assert_allclose(model.predict_proba(test.X), fitted.predict_proba(X.loc[test.X.index]), atol=1e-6)
@@ -207,6 +238,7 @@ TAKE_CATEGORIES = {
     "lightgbm": lambda: LGBMClassifier(n_estimators=5, min_data_per_group=5, verbose=-1, n_jobs=1),
     "xgboost": lambda: XGBClassifier(n_estimators=5, enable_categorical=True, n_jobs=1),
     "histogram": lambda: HistGradientBoostingClassifier(max_iter=5),
+    "forest": lambda: RandomForestClassifier(3, categorical_features="from_dtype", random_state=0),
     "one-hot": lambda: one_hot_model("job", "former", "zone"),
 }
 WRAPPERS = {
@@ -234,6 +266,13 @@ def test_xgboost_gets_levels_beyond_ascii(table, prepare, absent):
     data = X.assign(y=table.y)[table.job != absent]
     model, _, test = prepare(fitted, data=data)
     assert (model.predict_proba(test.X) == fitted.predict_proba(data[["job"]].iloc[test.X.index])).all()
+
+
+def test_a_level_that_xgboost_has_not_met_is_named(table, prepare):
+    X = table[["job"]].astype("category")
+    fitted = TAKE_CATEGORIES["xgboost"]().fit(X, (table.y == "grant").astype(int))
+    with pytest.raises(ValueError, match=r"^Column 'job' has 'pilot', but XGBoost .* 'clerk', 'cook', 'nurse'"):
+        prepare(fitted, data=table[["job", "y"]].replace({"clerk": "pilot"}))
 
 
 def test_a_header_in_capitals_gives_the_same_model(table, prepare, tmp_path):

@@ -136,6 +136,26 @@ def test_levels_in_another_order_than_in_training(applicants, name):
     assert_same_as_native(xk.Model(estimator, X), Trees)
 
 
+@pytest.mark.parametrize("dtype", ["category", object])
+@pytest.mark.parametrize("name", ["tree", "forest", "extra"])
+def test_categories_of_scikit_learns_trees(applicants, name, dtype):
+    X, score = applicants
+    X = with_gaps(X, ["purpose", "income"]).astype({"purpose": dtype})
+    estimator = clone(TREES[name]).set_params(categorical_features=["purpose", "owner", "loans"])
+    model = xk.Model(estimator.fit(X, score > np.median(score)), X)
+    assert (model.structure.form.mask[model.structure.form.feature == model.schema.position("loans")] >= 0).any()
+    assert_same_as_native(model, Trees)
+
+
+@pytest.mark.parametrize(("splitter", "levels"), [("best", 250), ("random", 700)])
+def test_every_code_of_a_large_category_goes_the_native_way(splitter, levels):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"branch": np.tile(3 * np.arange(levels), 4), "income": random.normal(size=4 * levels)})
+    y = np.tile(random.normal(size=levels), 4) + X["income"] > 0
+    estimator = DecisionTreeClassifier(splitter=splitter, categorical_features=["branch"], random_state=0)
+    assert_same_as_native(xk.Model(estimator.fit(X, y), X), Trees)
+
+
 def test_xgboost_levels_beyond_ascii(applicants):
     X, score = applicants
     X = X.assign(purpose=X["purpose"].replace("car", "vélo").astype("category"))
@@ -217,6 +237,7 @@ def test_native_boosters_and_their_variants(applicants):
         xgboost.train({"objective": "binary:logistic", "nthread": 1}, xgboost.DMatrix(X, y), 5),
         lightgbm.train({"objective": "binary", "sigmoid": 2, "verbose": -1}, lightgbm.Dataset(X, y), 5),
         stopped.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])], verbose=False),
+        xgboost.XGBClassifier(n_estimators=5, objective="reg:logistic", n_jobs=1).fit(X, y),
         xgboost.XGBClassifier(n_estimators=5, booster="dart", rate_drop=0.5, n_jobs=1).fit(X, y),
         clone(TREES["lightgbm"]).set_params(boosting_type="rf", subsample=0.6, subsample_freq=1).fit(X, y),
         ensemble.GradientBoostingClassifier(n_estimators=5, loss="exponential").fit(X, y),

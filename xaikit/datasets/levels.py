@@ -125,11 +125,16 @@ def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool,
 def with_dtypes_of(data: Dataset, estimator: Any) -> Dataset:
     """`data` with the category dtype where a booster was fitted on it. Numeric codes then become levels."""
     X = data.X.copy()
-    for name in booster_levels(estimator, X):
+    for name, fitted in booster_levels(estimator, X).items():
         # Whole codes are floats only because some are missing, and XGBoost refuses floats as categories.
         levels = pd.Categorical(X[name]).categories
         if levels.dtype == float and (levels % 1 == 0).all():
             levels = levels.astype(np.int64)
+        if fitted and contains(estimator, "xgboost", "Booster") and len(new := levels[~levels.isin(fitted)]):
+            raise ValueError(
+                f"Column {name!r} has {listing(new)}, but XGBoost takes only the levels that it was fitted on: "
+                f"{listing(fitted)}. Correct, empty or remove those cells."
+            )
         X[name] = pd.Categorical(X[name], levels)
         if name in data.schema.names and data.schema[name].numeric:
             data = _with_levels(data, name, {level: level for level in levels})

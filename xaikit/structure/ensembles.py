@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from xaikit.arrays import BoolArray, FloatArray, IntArray, float32_at_most
 from xaikit.known_values import xgboost_levels
 from xaikit.predictors import is_instance
 from xaikit.structure.preprocessing import Unreadable
+
+# scikit-learn's kinds of split: on a number, on the codes that have a bit set, and on those with an odd hash.
+_BY_NUMBER, _BY_BITS, _BY_HASH = range(3)
 
 
 class Tree(NamedTuple):
@@ -22,7 +26,11 @@ class Tree(NamedTuple):
     left: IntArray
     right: IntArray
     value: FloatArray  # nodes x classes
-    categories: dict[int, list[int]]  # per categorical split, the codes that go left
+    categories: dict[int, Any]  # per categorical split, the set of codes that go left, as `Ensemble.among` reads it
+
+
+def _in_lists(lists: list[list[int]], codes: FloatArray) -> BoolArray:
+    return np.array(list(map(np.isin, codes, lists, strict=True)))
 
 
 class Ensemble(NamedTuple):
@@ -32,13 +40,14 @@ class Ensemble(NamedTuple):
     single: bool = False  # whether the native model adds its leaves in float32
     prepare: Callable[[Any], Any] | None = None  # what the classifier itself does to its input
     omitted_is_missing: bool = False  # whether the zeros that a sparse matrix leaves out count as missing
+    among: Callable[[list[Any], FloatArray], BoolArray] = _in_lists  # for sets x codes, whether each is in its set
 
 
 def read_ensemble(classifier: Any) -> Ensemble | None:
     if is_instance(classifier, "sklearn.tree", "DecisionTreeClassifier"):
-        return _forest([classifier])
+        return _forest(classifier, [classifier])
     if is_instance(classifier, "sklearn.ensemble", "RandomForestClassifier", "ExtraTreesClassifier"):
-        return _forest(classifier.estimators_)
+        return _forest(classifier, classifier.estimators_)
     if is_instance(classifier, "sklearn.ensemble", "GradientBoostingClassifier"):
         return _gradient_boosting(classifier)
     if is_instance(classifier, "sklearn.ensemble", "HistGradientBoostingClassifier"):
@@ -75,17 +84,34 @@ def _bias(values: Any) -> FloatArray:
 
 def _scikit_tree(tree: Any, value: FloatArray) -> Tree:
     left, right = tree.children_left, tree.children_right
-    column = np.where(left < 0, -1, tree.feature)
-    return Tree(column, _before_cast(tree.threshold), tree.missing_go_to_left.astype(bool), left, right, value, {})
+    column, missing_left = np.where(left < 0, -1, tree.feature), tree.missing_go_to_left.astype(bool)
+    categories = {}
+    if len(nodes := np.flatnonzero(tree.split_kind > _BY_NUMBER)):
+        if tree.split_kind.max() > _BY_HASH:  # a later release's, which may act on too few rows for any check
+            raise Unreadable
+        sets = np.column_stack([tree.split_kind[nodes].astype(np.uint32), tree._left_cat_bitset[nodes]])
+        categories = dict(zip(nodes.tolist(), sets, strict=True))
+    return Tree(column, _before_cast(tree.threshold), missing_left, left, right, value, categories)
 
 
-def _forest(members: list[Any]) -> Ensemble:
+def _in_scikit_sets(sets: list[np.ndarray], codes: FloatArray) -> BoolArray:
+    """A set is its kind, and then its bits or the seed of its hash. As lists, many levels would fill memory."""
+    table, whole = np.array(sets), np.nan_to_num(codes).astype(np.uint32)
+    bits = np.take_along_axis(table[:, 1:], (whole & 255) >> 5, axis=1) >> (whole & 31)
+    hashes = table[:, 1:2] ^ whole
+    for shift, factor in [(16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)]:  # the mixer "lowbias32"
+        hashes = (hashes ^ (hashes >> shift)) * np.uint32(factor)
+    return np.where(table[:, :1] == _BY_BITS, bits, hashes) & 1 == 1
+
+
+def _forest(model: Any, members: list[Any]) -> Ensemble:
     trees = [_scikit_tree(member.tree_, member.tree_.value[:, 0] / len(members)) for member in members]
-    return Ensemble(trees, np.zeros(trees[0].value.shape[1]), link="vote")
+    prepare = None if getattr(model, "is_categorical_", None) is None else partial(model._preprocess_X, reset=False)
+    return Ensemble(trees, np.zeros(trees[0].value.shape[1]), "vote", prepare=prepare, among=_in_scikit_sets)
 
 
 def _gradient_boosting(model: Any) -> Ensemble:
-    if model.init not in (None, "zero"):
+    if model.init not in (None, "zero") or getattr(model, "is_categorical_", None) is not None:
         raise Unreadable
     scale, outputs = 2 if model.loss == "exponential" else 1, model.estimators_.shape[1]
     trees = [
@@ -121,7 +147,7 @@ def _xgboost(booster: Any) -> Ensemble:
     learner = json.loads(booster.save_raw("json"))["learner"]
     objective, gradient_booster = learner["objective"]["name"], learner["gradient_booster"]
     model = gradient_booster.get("gbtree", gradient_booster)["model"]
-    if objective not in ("binary:logistic", "multi:softprob", "multi:softmax") or "trees" not in model:
+    if objective not in ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax") or "trees" not in model:
         raise Unreadable
     outputs = max(1, int(learner["learner_model_param"]["num_class"]))
     weights = gradient_booster.get("weight_drop") or model.get("weight_drop") or np.ones(len(model["trees"]))

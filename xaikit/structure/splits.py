@@ -30,8 +30,8 @@ def on_raw_features(ensemble: Ensemble, inputs: Inputs) -> Trees:
     def go_left(nodes: IntArray, values: FloatArray) -> np.ndarray:
         """For nodes x values of their columns."""
         passes = values <= cut[nodes, None]
-        for i in np.flatnonzero(categorical[nodes]):
-            passes[i] = np.isin(values[i], categories[nodes[i]])
+        if (by_set := categorical[nodes]).any():
+            passes[by_set] = ensemble.among([categories[node] for node in nodes[by_set].tolist()], values[by_set])
         return np.where(np.isnan(values), native_missing[nodes, None], passes)
 
     # A column that no feature moves is given to the first, where every value then goes the same way.
