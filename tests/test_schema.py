@@ -26,6 +26,21 @@ def test_inference():
     ]
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("rows", [300, 60_000])
+def test_numbers_are_described_alike_in_any_layout(rows, order):
+    cells = np.tile([3.0, 3.0, 3.0, 3.0, np.nan], (rows, 1))
+    cells[-1, :3] = 3.5, -8, np.nan
+    cells[rows // 2, :2] = 1, 9
+    assert [(f.kind, f.change, f.bounds) for f in xk.Schema.infer(np.asarray(cells, order=order))] == [
+        ("continuous", "any", (1, 3.5)),
+        ("integer", "any", (-8, 9)),
+        ("integer", "fixed", (3, 3)),
+        ("integer", "fixed", (3, 3)),
+        ("continuous", "fixed", None),
+    ]
+
+
 def test_declared_kinds_and_a_category_dtypes_order():
     table = pd.DataFrame({"zip": [20, 10], "size": ["s", "l"], "grade": pd.Categorical(["A", "B"], ["B", "A"], True)})
     schema = xk.Schema.infer(table, categorical="zip", ordinal={"size": ["s", "m", "l"]})

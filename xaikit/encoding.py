@@ -83,12 +83,12 @@ class Encoding:
         return X[self.columns]
 
     def encode(self, X: Any) -> FloatArray:
-        return np.ascontiguousarray(self.encode_by_column(self.align(X)))
+        return np.ascontiguousarray(self.encode_by_column(self.align(X))[0])
 
-    def encode_by_column(self, X: pd.DataFrame) -> FloatArray:
-        """Aligned rows, encoded with each column in one piece of memory."""
+    def encode_by_column(self, X: pd.DataFrame) -> tuple[FloatArray, FloatArray]:
+        """Aligned rows, encoded with each column in one piece of memory; and each one's extremes, 0 if it has none."""
         Z = self._cells(X)
-        low, high = np.fmin.reduce(Z, initial=0), np.fmax.reduce(Z, initial=0)
+        low, high = np.fmin.reduce(Z, initial=np.nan), np.fmax.reduce(Z, initial=np.nan)
         too_large = "which is too large to keep exactly in its dtype. Store the column as floats"
         least, most = self.storable
         # The extremes of a column clear it of most faults, with no table of flags.
@@ -108,7 +108,7 @@ class Encoding:
                     raise ValueError(f"Column {name!r} has {z[i]:.16g} in row {_row(X, i)}, {fault}.")
         for block in row_blocks(Z.shape) if self.single.any() else ():
             Z[block, self.single] = Z[block, self.single].astype(np.float32)
-        return Z
+        return Z, np.where(np.isnan(low), 0.0, [low, high])
 
     def snap(self, Z: FloatArray) -> FloatArray:
         """The nearest values that the features can take: whole numbers, float32 or an encoder's codes, where due."""

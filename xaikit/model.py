@@ -61,7 +61,7 @@ class Model:
             table.columns = list(schema.columns)
         self.schema = Schema.infer(table) if schema is None else schema
         self.encoding = Encoding(self.schema, table, known_values(estimator, table, self.from_array))
-        self.encoded_reference = self.encoding.encode_by_column(table)
+        self.encoded_reference, self.reference_range = self.encoding.encode_by_column(table)
         self.encoded_reference.flags.writeable = False
         self.reference_index = table.index
         # Numbers that are stored as objects or text don't decode to the cells that they came from.
@@ -121,11 +121,6 @@ class Model:
         """Each feature's values in the sampled rows, sorted and without missing ones; all, if it is mostly missing."""
         samples = [(column, sorted_present(column[self.sampled])) for column in self.encoded_reference.T]
         return [some if 20 * len(some) > len(self.sampled) else sorted_present(whole) for whole, some in samples]
-
-    @cached_property
-    def reference_range(self) -> FloatArray:
-        """Each feature's least and greatest encoded reference value; 0 if it has none."""
-        return np.nan_to_num([np.fmin.reduce(self.encoded_reference), np.fmax.reduce(self.encoded_reference)])
 
     @cached_property
     def structure(self) -> "Structure | None":

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from xaikit.arrays import row_blocks
 from xaikit.checks import listing, one_of, plain, unknown
 from xaikit.dummies import dummy_rules
 from xaikit.rules import Rule, parse_rule
 
 Kind = Literal["continuous", "integer", "ordinal", "categorical"]
 Change = Literal["any", "increase", "decrease", "fixed"]
+Span = tuple[float, float, bool]  # of a column: its least and greatest number, and whether all are whole
 
 # The level of a one-hot group in which no column is set.
 NONE_SET = "(none)"
@@ -117,6 +119,7 @@ class Schema:
                 raise unknown("column", column, X.columns)
 
         features: dict[Hashable, Feature] = {}
+        spans = dict(zip(X.columns, _spans(X.to_numpy()), strict=True)) if _is_read_whole(X) else {}
         for column, values in X.items():
             if column in group_of:
                 name = group_of[column]
@@ -129,6 +132,8 @@ class Schema:
                 features[name] = Feature(name, "categorical", levels=base + dummies, columns=dummies)
             elif column in ordinal:
                 features[column] = Feature(column, "ordinal", levels=tuple(ordinal[column]))
+            elif is_plain_number(values.dtype) and column not in categorical:
+                features[column] = _infer_number(values, spans.get(column))
             else:
                 features[column] = _infer_feature(values, column in categorical)
         schema = cls(tuple(features.values()))
@@ -222,8 +227,6 @@ def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
 
 
 def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
-    if not categorical and is_plain_number(column.dtype):
-        return _infer_number(column)
     name, present = column.name, column.dropna().infer_objects()
     if present.empty:
         return Feature(name, change="fixed")
@@ -243,16 +246,36 @@ def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
     return _infer_number(present)
 
 
-def _infer_number(column: pd.Series) -> Feature:
-    name, values = column.name, np.ascontiguousarray(column.to_numpy(dtype=float))
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+def _infer_number(column: pd.Series, span: Span | None = None) -> Feature:
+    name, (low, high, whole) = column.name, span or next(_spans(column.to_numpy(dtype=float)[:, None]))
     if np.isnan(low):
         return Feature(name, change="fixed")
     if np.isinf(low) or np.isinf(high):
-        row = plain(column.index[np.isinf(values).argmax()])
+        row = plain(column.index[np.isinf(column.to_numpy(dtype=float)).argmax()])
         raise ValueError(f"Column {name!r} has an infinite value in row {row!r}.")
     change: Change = "fixed" if low == high else "any"
-    # A measurement shows a fraction in its first rows, which spares a pass over the rest.
-    if any((np.floor(part) < part).any() for part in (values[:100], values)):
-        return Feature(name, "continuous", change, (low, high))
-    return Feature(name, "integer", change, (int(low), int(high)))
+    if whole:
+        return Feature(name, "integer", change, (int(low), int(high)))
+    return Feature(name, "continuous", change, (low, high))
+
+
+def _is_read_whole(X: pd.DataFrame) -> bool:
+    """A small table of numbers, or one in NumPy's usual order, of which each column's pass would fetch all."""
+    first = X.iloc[:, 0]
+    alike = is_plain_number(first.dtype) and all(dtype == first.dtype for dtype in X.dtypes)
+    return alike and (len(row_blocks(X.shape)) == 1 or not first.to_numpy().flags.contiguous)
+
+
+def _spans(numbers: np.ndarray) -> Iterator[Span]:
+    low = high = np.full(numbers.shape[1], np.nan)
+    whole = _are_whole(numbers[:100])  # a measurement shows a fraction in its first rows, which spares the rest
+    for block in row_blocks(numbers.shape):
+        cells = np.asfortranarray(numbers[block], dtype=float)
+        low, high = np.fmin(low, np.fmin.reduce(cells)), np.fmax(high, np.fmax.reduce(cells))
+        if whole.any():
+            whole &= _are_whole(cells)
+    return zip(low, high, whole, strict=True)
+
+
+def _are_whole(numbers: np.ndarray) -> np.ndarray:
+    return ~(np.floor(numbers) < numbers).any(axis=0)

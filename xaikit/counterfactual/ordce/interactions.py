@@ -38,7 +38,7 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
         encoding, Z = X.encoding, X.encoded_reference
     else:
         encoding = Encoding(Schema.infer(X), as_table(X))
-        Z = encoding.encode_by_column(as_table(X))
+        Z, _ = encoding.encode_by_column(as_table(X))
     unordered = encoding.categorical | _dummies(encoding.schema)
     used = np.flatnonzero(~unordered & (np.fmax.reduce(Z) > np.fmin.reduce(Z)))
     names, effects = list(encoding.schema.names), np.zeros((Z.shape[1], Z.shape[1]))
