@@ -26,6 +26,7 @@ CASES: dict[str, dict[str, Any]] = {
         f"{family}, 1,000,000 x 200 distinct": {"rows": SIZES[-1], "family": family, "features": 200, "decimals": 12}
         for family in ("forest", "logistic")
     },
+    "logistic, 1,000,000 rows in C order": {"rows": SIZES[-1], "family": "logistic", "by_rows": True},
     "5 features": {"features": 5},
     "200 features": {"features": 200},
     "200 levels": {"levels": 200},
@@ -100,10 +101,10 @@ def costs(estimator: Any, setup: Setup, X: np.ndarray, batch: int) -> tuple[np.n
 
 
 def compare(
-    batch: int, rows: int = 10_000, family: str = "forest", levels: int = 0, **shape: int
+    batch: int, rows: int = 10_000, family: str = "forest", levels: int = 0, by_rows: bool = False, **shape: int
 ) -> Iterator[dict[str, Any]]:
     frame, y = table(rows, levels=levels, **shape)
-    X = frame.to_numpy()
+    X = np.ascontiguousarray(frame) if by_rows else frame.to_numpy()
     estimator = fitted(X, y, family, bool(levels))
     estimator = BlackBox(estimator) if family == "black box" else estimator
     for name, (ours, theirs) in methods(estimator, X, y, [X.shape[1] - 1] * bool(levels)).items():
