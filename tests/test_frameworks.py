@@ -8,6 +8,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.neural_network import MLPClassifier
 
 import xaikit as xk
@@ -121,3 +122,32 @@ def test_a_logit_between_0_and_1_is_no_probability(wrap):
     chance = twin.predict_proba(X)[:, 1]
     model = xk.Model(wrap(twin), X[(chance > 0.52) & (chance < 0.7)])
     np.testing.assert_allclose(model.predict_proba(X)[:, 1], chance, atol=1e-5)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("last", ["softmax in half precision", "sigmoid per class", "log-sigmoid", "compiled logit"])
+def test_a_networks_last_step_is_taken_for_what_it_is(last):
+    import torch
+    from torch import nn
+
+    X = pd.DataFrame({"a": np.linspace(0, 1, 40) if "logit" in last else np.linspace(-6, 6, 40)})
+    one, two = nn.Linear(1, 1, bias=False), nn.Linear(1, 2, bias=False)
+    one.weight.data, two.weight.data = torch.tensor([[1.0]]), torch.tensor([[-1.0], [1.0]])
+    network, slope = {
+        "softmax in half precision": lambda: (nn.Sequential(two, nn.Softmax(dim=1)).bfloat16(), 2),
+        "sigmoid per class": lambda: (nn.Sequential(two, nn.Threshold(-3, -9), nn.Sigmoid()), 1),
+        "log-sigmoid": lambda: (nn.Sequential(one, nn.LogSigmoid()), 1),
+        "compiled logit": lambda: (torch.compile(nn.Sequential(one, nn.Flatten(0)), backend="eager"), 1),
+    }[last]()
+    np.testing.assert_allclose(xk.Model(network, X).predict_proba(X)[:, 1], expit(slope * X["a"]), atol=0.05)
+
+
+@pytest.mark.frameworks
+def test_a_network_with_two_heads_or_unclear_outputs_is_refused():
+    import keras
+
+    X, given = pd.DataFrame({"a": [0.1, 0.4, 0.3]}), keras.Input((1,))
+    with pytest.raises(TypeError, match="gives 2 outputs"):
+        xk.Model(keras.Model(given, [keras.layers.Dense(1, "sigmoid")(given) for _ in range(2)]), X)
+    with pytest.raises(ValueError, match="may be logits or a sigmoid per class"):
+        xk.Model(keras.Model(given, keras.layers.Concatenate()([given, given])), X)

@@ -80,11 +80,10 @@ def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor
         if len(estimator) != 2 or not all(map(callable, estimator)):
             raise TypeError("A pair of functions must be (predict, predict_proba).")
         return Predictor(*estimator)
-    # Keras first: on the PyTorch back end its models are Modules too, whose first parameter may be an integer seed.
-    if is_instance(estimator, "keras", "Model"):
-        return _network(lambda X: estimator.predict_on_batch(_numbers(X, np.float32)), tables, _ends_linear(estimator))
-    if is_instance(estimator, "torch", "nn.Module"):
-        return _network(_torch_forward(estimator), tables, _ends_linear(estimator))
+    if is_instance(estimator, "keras", "Model") or is_instance(estimator, "torch", "nn.Module"):
+        from xaikit.networks import network_probabilities
+
+        return Predictor(None, network_probabilities(estimator, next(tables(2000))))
     if is_instance(estimator, "xgboost", "Booster") or is_instance(estimator, "lightgbm", "Booster"):
         adapt = input_adapter(estimator, next(tables(1)), from_array)
         predict = _xgboost_predict(estimator) if hasattr(estimator, "inplace_predict") else estimator.predict
@@ -177,52 +176,3 @@ def _function(function: Predict, tables: Tables) -> Predictor:
         ):
             return Predictor(None, function)
     return Predictor(function, None)
-
-
-def _ends_linear(network: Any) -> bool:
-    """Whether its outputs are surely logits. On a few reference rows, a single logit can pass for a probability."""
-    if is_instance(network, "keras", "Sequential"):
-        return is_instance(last := network.layers[-1], "keras", "layers.Dense") and last.activation.__name__ == "linear"
-    if is_instance(network, "torch", "nn.Sequential", exactly=True):
-        return _ends_linear(network[-1])
-    return is_instance(network, "torch", "nn.Linear", exactly=True)
-
-
-def _network(forward: Predict, tables: Tables, logits: bool) -> Predictor:
-    def outputs(X: pd.DataFrame) -> np.ndarray:
-        return np.asarray(forward(X), dtype=float).reshape(len(X), -1)
-
-    sample = outputs(next(tables(2000)))
-    in_range = ((sample >= 0) & (sample <= 1)).all()
-    if not logits and in_range and (sample.shape[1] == 1 or np.allclose(sample.sum(axis=1), 1, atol=1e-3)):
-        return Predictor(None, outputs)
-    return Predictor(None, lambda X: softmax(outputs(X)))
-
-
-def _torch_forward(module: Any) -> Predict:
-    import torch
-
-    def forward(X: pd.DataFrame) -> Any:
-        like = next(module.parameters(), torch.zeros(0))
-        # Dropout and batch statistics would make answers random. The caller's modes are put back.
-        modes = [(part, part.training) for part in module.modules()]
-        module.eval()
-        try:
-            with torch.no_grad():
-                rows = torch.tensor(_numbers(X, np.float64), dtype=like.dtype, device=like.device)
-                return module(rows).double().cpu().numpy()
-        finally:
-            for part, training in modes:
-                part.training = training
-
-    return forward
-
-
-def _numbers(X: pd.DataFrame, dtype: Any) -> np.ndarray:
-    try:
-        return np.ascontiguousarray(X.to_numpy(dtype=dtype, na_value=np.nan))
-    except TypeError, ValueError:
-        text = X.select_dtypes(exclude=["number", "bool"]).columns
-        raise ValueError(
-            f"A network takes numbers, but the columns {listing(text)} are not. Pass a function that encodes them."
-        ) from None

@@ -44,7 +44,12 @@ def _torch_layers(network: Any) -> Layers:
             raise Unreadable
         return tensor.detach().cpu().numpy()
 
-    if any(part._forward_hooks or "forward" in vars(part) for part in network.modules()):  # may hold a rule of its own
+    def may_have_own_rule(part: Any) -> bool:
+        # Pruning and weight norms use hooks too, but only to renew the weights.
+        before = [hook for hook in part._forward_pre_hooks.values() if not type(hook).__module__.startswith("torch.nn")]
+        return bool(before or part._forward_hooks or "forward" in vars(part))
+
+    if any(map(may_have_own_rule, network.modules())):
         raise Unreadable
     parts = [part for part in flat(network) if type(part) not in (nn.Dropout, nn.Identity, nn.Flatten)]
     if parts and type(parts[-1]) in (nn.Sigmoid, nn.Softmax, nn.LogSoftmax):

@@ -1,0 +1,97 @@
+"""PyTorch and Keras networks as functions from a table to probabilities."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaikit.arrays import FloatArray
+from xaikit.checks import listing
+from xaikit.predictors import Predict, is_instance, softmax
+
+_ROUNDING = 0.02  # by which a softmax in half precision can miss a sum of 1
+
+
+def network_probabilities(network: Any, reference: pd.DataFrame) -> Predict:
+    """Its last step says what its outputs are. Where that is hidden, their values on the reference rows do."""
+    outputs, last = partial(_outputs, network), _last_step(network)
+    sample = outputs(reference)
+    if last == "logsigmoid":
+        return lambda X: _shares(np.exp(outputs(X)))
+    if last == "linear" or not ((sample >= 0) & (sample <= 1)).all():
+        return lambda X: softmax(outputs(X))
+    if last != "sigmoid" and sample.shape[1] > 1 and not np.allclose(sample.sum(axis=1), 1, atol=_ROUNDING):
+        raise ValueError(
+            "The network's outputs lie between 0 and 1 but don't sum to 1, so they may be logits or a sigmoid per "
+            "class. Pass a function that turns them into probabilities."
+        )
+    return lambda X: _shares(outputs(X))
+
+
+def _shares(outputs: FloatArray) -> FloatArray:
+    if outputs.shape[1] == 1:
+        return outputs
+    outputs = outputs + np.finfo(float).tiny  # every sigmoid of a row may round to 0
+    return outputs / outputs.sum(axis=1, keepdims=True)
+
+
+def _last_step(network: Any) -> str | None:
+    """Such as "linear" or "sigmoid". A model with code of its own need not call its layers in their order."""
+    network = getattr(network, "_orig_mod", network)  # inside torch.compile
+    if is_instance(network, "keras", "Sequential", "Function"):
+        last = network.layers[-1]
+        return getattr(last.activation, "__name__", None) if is_instance(last, "keras", "layers.Dense") else None
+    if is_instance(network, "torch", "nn.Sequential", exactly=True):
+        idle = "nn.Flatten", "nn.Identity", "nn.Dropout"
+        return _last_step(next((part for part in list(network)[::-1] if not is_instance(part, "torch", *idle)), None))
+    known = is_instance(network, "torch", "nn.Linear", "nn.Sigmoid", "nn.LogSigmoid", exactly=True)
+    return type(network).__name__.lower() if known else None
+
+
+def _outputs(network: Any, X: pd.DataFrame) -> FloatArray:
+    # Keras first: on the PyTorch back end its models are Modules too, whose first parameter may be an integer seed.
+    if is_instance(network, "keras", "Model"):
+        output = _only_head(network.predict_on_batch(_numbers(X, np.float32)))
+    else:
+        output = _torch_outputs(network, X)
+    return np.asarray(output, dtype=float).reshape(len(X), -1)
+
+
+def _only_head(output: Any) -> Any:
+    heads = list(output.values()) if isinstance(output, Mapping) else output
+    if not isinstance(heads, list | tuple):
+        return output
+    if len(heads) != 1:
+        raise TypeError(
+            f"The network gives {len(heads)} outputs, and xaikit explains one. "
+            "Pass a function that returns the probabilities of that one."
+        )
+    return heads[0]
+
+
+def _torch_outputs(module: Any, X: pd.DataFrame) -> np.ndarray:
+    import torch
+
+    like = next(module.parameters(), torch.zeros(0))
+    # Dropout and batch statistics would make answers random. The caller's modes are put back.
+    modes = [(part, part.training) for part in module.modules()]
+    module.eval()
+    try:
+        with torch.no_grad():
+            rows = torch.tensor(_numbers(X, np.float64), dtype=like.dtype, device=like.device)
+            return _only_head(module(rows)).double().cpu().numpy()
+    finally:
+        for part, training in modes:
+            part.training = training
+
+
+def _numbers(X: pd.DataFrame, dtype: Any) -> np.ndarray:
+    try:
+        return np.ascontiguousarray(X.to_numpy(dtype=dtype, na_value=np.nan))
+    except TypeError, ValueError:
+        text = X.select_dtypes(exclude=["number", "bool"]).columns
+        raise ValueError(
+            f"A network takes numbers, but the columns {listing(text)} are not. Pass a function that encodes them."
+        ) from None
