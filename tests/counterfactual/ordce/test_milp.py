@@ -7,6 +7,8 @@ import highspy
 import pulp
 import pytest
 
+import xaikit as xk
+
 
 @pytest.mark.parametrize(
     ("status", "expected"),
@@ -19,6 +21,24 @@ def test_only_a_solvers_proof_makes_a_row_infeasible(loan, status, expected):
 
     ordce, X = loan
     assert ordce.explain(X.iloc[0], solver=Reporting()).status == expected
+
+
+def test_a_plan_within_a_solvers_gap_is_not_optimal(loan):
+    ordce, X = loan
+    best, rough = ordce.explain_many(X[:6]), ordce.explain_many(X[:6], solver=pulp.HiGHS(msg=False, gapRel=0.9))
+    dearer = [(one, other) for one, other in zip(rough, best, strict=True) if one.objective > other.objective + 1e-6]
+    assert dearer and all(one.status == "feasible" and one.lower_bound <= other.objective for one, other in dearer)
+    with pytest.raises(ValueError, match="mip=False"):
+        ordce.explain(X.iloc[0], solver=pulp.HiGHS(mip=False))
+
+
+@pytest.mark.parametrize("weight", [1e-7, 1e-12])
+def test_tiny_costs_are_not_lost_in_the_solvers_tolerance(loan, weight):
+    ordce = xk.OrdCE(loan[0].model, cost=dict.fromkeys(loan[1], weight))
+    for _, x in loan[1][:3].iterrows():
+        plan = ordce.explain(x, gamma=0, solver="milp")
+        expected = xk.OrdCE(loan[0].model, cost=dict.fromkeys(loan[1], 1)).explain(x, gamma=0).objective
+        assert (plan.status, plan.objective / weight) == ("optimal", pytest.approx(expected))
 
 
 def test_the_time_spent_loading_the_program_counts(loan, monkeypatch):

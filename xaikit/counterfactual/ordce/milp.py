@@ -14,6 +14,8 @@ from xaikit.counterfactual.ordce.problem import Problem, Solution
 
 # highspy has one lock for all its solvers, and refuses to start one while another runs.
 _TURN = threading.Lock()
+# A solver's tolerances are absolute, so after a cheaper plan than this it starts again in units of that plan's cost.
+_LEAST_COST = 0.01
 
 
 class _HiGHS(pulp.HiGHS):
@@ -39,19 +41,34 @@ class _HiGHS(pulp.HiGHS):
 
 def solve(problem: Problem, deadline: float, solver: Any = None) -> Solution:
     """The cheapest plan. A PuLP `solver` of the user's keeps its own settings, time limit included."""
+    if solver is not None and not solver.mip:
+        raise ValueError("The PuLP solver has mip=False, but a plan needs whole choices.")
     try:
         program = _Program(problem, deadline if solver is None else np.inf)
     except TimeoutError:
         return Solution(None, 0.0, False)
-    solver = solver or _HiGHS(deadline)
-    outcome = program.lp.solve(solver)
-    if outcome.status == pulp.LpSolveStatus.Infeasible:
-        return Solution(None, np.inf, True)
-    bound = max(0.0, outcome.best_bound or 0.0) if isinstance(solver, pulp.HiGHS) else 0.0
-    if not outcome.has_solution:
-        return Solution(None, bound, False)
-    steps = [c for step in program.at_step for c, chosen in enumerate(step) if chosen.value() > 0.5]
-    return Solution(steps, bound, outcome.status == pulp.LpSolveStatus.Optimal)
+    solver, unit, earlier = solver or _HiGHS(deadline), 1.0, None
+    while True:
+        program.lp.setObjective(program.cost * (1 / unit))
+        outcome = program.lp.solve(solver)
+        if outcome.status == pulp.LpSolveStatus.Infeasible and earlier is None:
+            return Solution(None, np.inf, True)
+        bound = unit * max(0.0, outcome.best_bound or 0.0) if isinstance(solver, pulp.HiGHS) else 0.0
+        if not outcome.has_solution:
+            return Solution(earlier, 0.0 if earlier else bound, False)
+        steps = [c for step in program.at_step for c, chosen in enumerate(step) if chosen.value() > 0.5]
+        if not 0 < (cost := outcome.objective or 0.0) < _LEAST_COST:
+            return Solution(steps, bound, _is_proof(outcome, solver))
+        unit, earlier = unit * cost, steps
+
+
+def _is_proof(outcome: pulp.LpSolveStats, solver: pulp.LpSolver) -> bool:
+    """A solver says "optimal" as soon as it is within the gap that it was allowed."""
+    if outcome.status != pulp.LpSolveStatus.Optimal:
+        return False
+    if outcome.gap_abs is None:
+        return not (solver.optionsDict.get("gapRel") or solver.optionsDict.get("gapAbs"))
+    return outcome.gap_abs <= 1e-6 * max(1.0, outcome.objective or 0.0)
 
 
 def _dot(variables: Iterable[Any], factors: Iterable[float]) -> pulp.LpAffineExpression:
@@ -87,7 +104,7 @@ class _Program:
             self._layers()
 
         ordering = self._ordering_cost() if ordered else _dot(self.chosen, prices.size)
-        self.lp.setObjective(_dot(self.chosen, prices.own) + self._joint_distance() + prices.gamma * ordering)
+        self.cost = _dot(self.chosen, prices.own) + self._joint_distance() + prices.gamma * ordering
 
     def _variable(
         self, low: float | None, high: float | None, kind: Literal["Continuous", "Binary"] = "Continuous"
