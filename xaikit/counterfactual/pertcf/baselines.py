@@ -81,7 +81,11 @@ class _CodedModel:
         return self.model.encoding.snap(table[self.names].to_numpy(dtype=object).astype(float))
 
     def predict_proba(self, table: pd.DataFrame) -> FloatArray:
-        return self.model.probabilities(self.encoded(table))
+        probabilities = self.model.probabilities(self.encoded(table))
+        if self.model.threshold is None:
+            return probabilities
+        second = np.interp(probabilities[:, 1], [0, self.model.threshold, 1], [0, 0.5, 1])  # DiCE cuts at a half
+        return np.column_stack([1 - second, second])
 
     def predict(self, table: pd.DataFrame) -> IntArray:
         return self.model.classify(self.encoded(table))
