@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import shap
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from xgboost import XGBClassifier
 
 import xaikit as xk
 
@@ -67,6 +68,39 @@ def test_a_boosters_one_output_is_not_compared_with_each_rows_own_class(data):
     with pytest.raises(ValueError, match="B explains one output in all rows, but SHAP explains each row's predicted"):
         xk.disagreement(xk.shap_attributions(model, X), theirs)
     assert xk.disagreement(xk.shap_attributions(model, X, True), theirs).score < 0.05
+
+
+def test_a_single_output_with_an_axis_of_its_own_is_not_the_first_class(data):
+    X, y = data
+    model = xk.Model(GradientBoostingClassifier(n_estimators=5).fit(X, y == "car"), X)
+    theirs = shap.KernelExplainer(lambda rows: model.predict_proba(rows)[:, 1:], X)(X[:4], silent=True)
+    assert theirs.shape == (4, 3, 1)
+    assert xk.disagreement(xk.shap_attributions(model, X[:4], True), theirs).score < 1e-6
+
+
+def test_a_slice_of_the_class_axis_is_compared_only_with_that_class(data):
+    X, y = data
+    forest = RandomForestClassifier(5, random_state=0).fit(X, np.where(y == "car", "yes", "no"))
+    ours, theirs = xk.shap_attributions(xk.Model(forest, X), X[:9], "yes"), shap.TreeExplainer(forest, X)(X[:12])
+    assert xk.as_attributions(theirs[:9, :, 0] * -1, like=ours).classes is None
+    for right in (theirs[:9, :, 1], theirs[..., -1][:9]):
+        assert xk.disagreement(ours, right).score < 1e-6
+    with pytest.raises(ValueError, match="SHAP explains class 'yes', but B explains class 'no'"):
+        xk.disagreement(ours, theirs[:, :, 0][:9])
+
+
+def test_an_explanations_features_are_named_by_its_data():
+    explanation = shap.Explanation(TABLE.to_numpy()[:, ::-1], data=TABLE.iloc[:, ::-1])
+    pd.testing.assert_frame_equal(xk.aligned({"table": TABLE, "shap": explanation})["shap"].values, TABLE)
+
+
+def test_interactions_and_losses_are_refused(data):
+    X, y = data
+    booster = XGBClassifier(n_estimators=5, enable_categorical=False, n_jobs=1).fit(X, y == "car")
+    with pytest.raises(ValueError, match="holds interactions"):
+        xk.as_attributions(shap.TreeExplainer(booster)(X[:3], interactions=True), target=1)
+    with pytest.raises(ValueError, match="the model's loss"):
+        xk.as_attributions(shap.TreeExplainer(booster, X, model_output="log_loss")(X, y == "car"))
 
 
 def test_a_label_is_not_taken_for_a_position_on_the_class_axis(data):
@@ -134,8 +168,9 @@ def test_one_class_of_an_explanation_is_refused_on_every_route(data):
     model, one_class = xk.Model(forest, X), shap.TreeExplainer(forest, X)(X)[:, :, 2]
     with pytest.raises(ValueError, match="one output in all rows"):
         xk.disagreement(xk.shap_attributions(model, X), xk.as_attributions(one_class))
-    with pytest.raises(ValueError, match="one output in all rows"):
-        xk.robustness(xk.necessity_sufficiency(model, X), {"SHAP": one_class})
+    for target in (None, "bike"):
+        with pytest.raises(ValueError, match="but SHAP explains class 'truck'"):
+            xk.robustness(xk.necessity_sufficiency(model, X, target), {"SHAP": one_class})
     assert xk.robustness(xk.necessity_sufficiency(model, X, "truck"), {"SHAP": one_class}).explainers == ["SHAP"]
     # Of two classes, either ranks the features alike.
     forest = RandomForestClassifier(5, random_state=0).fit(X, y == "car")

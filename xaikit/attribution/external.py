@@ -46,8 +46,9 @@ def as_attributions(
     elif isinstance(source, pd.DataFrame):
         source, labelled = source if index_column is None else _indexed(source, index_column), True
     else:
+        kind = f"{type(source).__module__}.{type(source).__name__}".removeprefix("builtins.")
         raise TypeError(
-            f"Can't read attributions from a {type(source).__name__}. "
+            f"Can't read attributions from a {kind}. "
             "Pass Attributions, a DataFrame, a shap.Explanation, an array or the path of a file."
         )
     return Attributions(source, method or "attributions", target, scale, labelled=labelled)
@@ -102,16 +103,45 @@ def _feature_names(names: Any, count: int, like: Attributions | None) -> Any:
 
 
 def _from_explanation(explanation: Any, target: Any, like: Attributions | None) -> Attributions:
+    values = _checked_values(explanation)
+    scale, names = _scale_of(values, explanation.base_values), explanation.feature_names
+    classes, known = _sliced_class(explanation, like)
+    if by_class := values.ndim == 3:
+        classes, known = _pick_classes(explanation.output_names, values.shape, target, like)
+        values = values[np.arange(len(values)), :, pd.Index(known).get_indexer(classes)]
+    if names is None and isinstance(explanation.data, pd.DataFrame):
+        names = explanation.data.columns
+    frame = pd.DataFrame(values, columns=_feature_names(names, values.shape[1], like))
+    return Attributions(frame, "SHAP", None, scale, classes, known, labelled=False, one_output=not by_class)
+
+
+def _checked_values(explanation: Any) -> np.ndarray:
+    """Rows x features, and classes if there are several."""
     values = np.asarray(explanation.values, dtype=float)
     # One row of several classes has two axes too, but its data has one.
     if values.ndim not in (2, 3) or np.ndim(explanation.data) == 1:
         raise ValueError("The shap.Explanation must hold rows x features. For one row, pass explanation[i : i + 1].")
-    scale, classes, known = _scale_of(values, explanation.base_values), None, None
-    if by_class := values.ndim == 3:
-        classes, known = _pick_classes(explanation.output_names, values.shape, target, like)
-        values = values[np.arange(len(values)), :, pd.Index(known).get_indexer(classes)]
-    frame = pd.DataFrame(values, columns=_feature_names(explanation.feature_names, values.shape[1], like))
-    return Attributions(frame, "SHAP", None, scale, classes, known, labelled=False, one_output=not by_class)
+    if any(map(callable, np.ravel(explanation.base_values)[:1])):
+        raise ValueError("The shap.Explanation explains the model's loss. Compute it for the model's output.")
+    if values.ndim == 3 and values.shape[2] == 1:  # a network's single output, which speaks for the second class
+        return values[..., 0]
+    square = values.ndim == 3 and values.shape[1] == values.shape[2]
+    if square and np.abs(values - values.mT).max() < 1e-4 * np.abs(values).max():
+        raise ValueError("The shap.Explanation holds interactions. Compute it with interactions=False.")
+    return values
+
+
+def _sliced_class(explanation: Any, like: Attributions | None) -> tuple[pd.Series | None, tuple[Any, ...] | None]:
+    """The class that `explanation[:, :, k]` took, and all labels. Unknown after any other step, such as a minus."""
+    known, steps = like.model_classes if like else None, explanation.op_history
+    if not known or any(step.name != "__getitem__" for step in steps):
+        return None, None
+    cuts = [step.args[0][-1] for step in steps if step.prev_shape[2:] == (len(known),)]
+    if not cuts or not isinstance(cuts[-1], int):
+        return None, None
+    name = explanation.output_names
+    label = known[known.index(name) if np.isscalar(name) and name in known else cuts[-1]]
+    return pd.Series([label] * len(explanation), name="class"), known
 
 
 def _scale_of(values: np.ndarray, base_values: Any) -> str | None:
