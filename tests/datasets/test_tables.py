@@ -186,6 +186,14 @@ def test_an_uncalculated_formula_is_not_read_as_missing(read):
         read(workbook(data=[["a", "b"], [1, 2], [3, "=A3*2"]]), "book.xlsx")
 
 
+def test_long_decimals_in_parquet_keep_their_digits(tmp_path):
+    query = f"SELECT ({10**17} + range)::DECIMAL(18, 0) AS code, range::DECIMAL(18, 2) AS rate FROM range(2)"
+    duckdb.sql(query).write_parquet(str(tmp_path / "t.parquet"))
+    table = xk.read_table(tmp_path / "t.parquet")
+    assert table.to_dict("list") == {"code": [str(10**17), str(10**17 + 1)], "rate": [0, 1]}
+    assert "'code' was kept as text" in table.attrs["assumptions"][0]
+
+
 def test_parquet_keeps_its_types_and_a_name_is_no_pattern(tmp_path):
     duckdb.sql("SELECT 1 AS other").write_parquet(str(tmp_path / "t1.parquet"))
     query = "SELECT * FROM (VALUES ('007', 0.1::FLOAT, 1), ('NA', 0.2::FLOAT, NULL)) AS t(code, rate, n)"

@@ -44,7 +44,7 @@ def read_table(
         raise ValueError(f"Can't read {suffix} files. Save {path.name} as CSV, .xlsx or Parquet.")
     notes: list[str] = []
     if suffix in _PARQUET:
-        table = _read_parquet(path)
+        table = _read_parquet(path, notes)
     else:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"{path.name} has more than {MAX_BYTES:,} bytes, which is the limit. Use a sample.")
@@ -76,7 +76,7 @@ def _separator(sep: str) -> str:
     return sep
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path, notes: list[str]) -> pd.DataFrame:
     import duckdb
 
     with duckdb.connect() as connection:
@@ -84,6 +84,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             relation = connection.read_parquet(glob.escape(str(path.absolute())), hive_partitioning=False)
             check_size(*relation.shape)
             table = relation.df()
+            for k, (name, kind) in enumerate(zip(table, relation.types, strict=True)):
+                if kind.id == "decimal" and table[name].abs().max() >= 2**53:  # DuckDB makes floats of them
+                    table[name] = relation.project(f"#{k + 1}::VARCHAR").df().iloc[:, 0]
+                    notes.append(f"Column {name!r} was kept as text, since its numbers would lose digits.")
         except duckdb.Error as error:
             raise ValueError(f"{path.name} is not a readable Parquet file: {str(error).splitlines()[0]}") from None
     if table.empty:
