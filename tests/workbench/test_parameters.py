@@ -55,6 +55,7 @@ def test_a_word_on_the_command_line_takes_its_parameters_type(name, text, value)
         ({"refine": "no"}, "must be true or false"),
         ({"limit": "all"}, "a whole number or null"),
         ({"gammas": 0.1}, "must be a list"),
+        ({"gammas": [{1, 2}]}, "gammas may hold numbers"),
         ({"gammas": [0.1, "high"]}, "Each item of the parameter gammas must be a number"),
     ],
 )

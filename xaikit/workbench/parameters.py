@@ -29,6 +29,12 @@ class Parameter:
     item_types: tuple[type, ...] = ()  # of a list annotated as list[...]
 
     def check(self, value: Any) -> Any:
+        try:
+            json.dumps(value)
+        except TypeError:
+            raise ValueError(
+                f"The parameter {self.name} may hold numbers, text, lists and mappings of those, not {value!r}."
+            ) from None
         if isinstance(value, list):
             value = [_typed(f"Each item of the parameter {self.name}", item, self.item_types) for item in value]
         return _typed(f"The parameter {self.name}", value, self.types)
