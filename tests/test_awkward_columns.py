@@ -6,11 +6,18 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -55,6 +62,10 @@ def scaled_income():
     return steps.set_output(transform="pandas")
 
 
+def tree_by_term():
+    return DecisionTreeClassifier(max_depth=3, categorical_features=[0], random_state=0)
+
+
 READERS_OF_TERM = {
     "frozen": lambda X, y: FrozenEstimator(encoded().fit(X, y)),
     "calibrated": lambda X, y: CalibratedClassifierCV(encoded(), cv=2).fit(X, y),
@@ -67,6 +78,10 @@ READERS_OF_TERM = {
     "forest": lambda X, y: RandomForestClassifier(5, max_depth=4, categorical_features=["term"], random_state=0).fit(
         X, y
     ),
+    "after a scaler": lambda X, y: make_pipeline(StandardScaler(), tree_by_term()).fit(X, y),
+    "bagging": lambda X, y: BaggingClassifier(tree_by_term(), 2, random_state=0).fit(X, y),
+    "adaboost": lambda X, y: AdaBoostClassifier(tree_by_term(), n_estimators=2, random_state=0).fit(X, y),
+    "one-vs-rest": lambda X, y: OneVsRestClassifier(tree_by_term()).fit(X, y),
     "histogram": lambda X, y: HistGradientBoostingClassifier(max_iter=9, categorical_features=["term"]).fit(X, y),
     "lightgbm": lambda X, y: LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1).fit(X, y, categorical_feature=[0]),
     "xgboost": lambda X, y: XGBClassifier(
@@ -157,13 +172,24 @@ def test_a_code_that_the_reference_lacks_is_a_candidate(classifier):
     assert xk.OrdCE(xk.Model(pipeline, X[X.term != 36])).explain_many(X[:1]).rows.term.tolist() == [36]
 
 
-def test_none_stays_none_for_an_encoder_that_knows_it():
-    X = pd.DataFrame({"job": pd.Series(["cook", "clerk", None] * 30, dtype=object)})
-    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()).fit(X, X.job.isna())
-    np.testing.assert_array_equal(xk.Model(pipeline, X.dropna()).predict_proba(X), pipeline.predict_proba(X))
+@pytest.mark.parametrize("levels", [["cook", "clerk"], [12, 36], [True, False]])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()),
+        DecisionTreeClassifier(categorical_features=[0]),
+        HistGradientBoostingClassifier(categorical_features=[0], max_iter=3),
+    ],
+)
+def test_none_stays_none_for_an_encoder_that_knows_it(estimator, levels):
+    X = pd.DataFrame({"job": pd.Series([*levels, None] * 30, dtype=object)})
+    for rows in (X.to_numpy(), X):
+        expected = estimator.fit(rows, X.job.isna()).predict_proba(rows)
+        np.testing.assert_array_equal(xk.Model(estimator, rows).predict_proba(rows), expected)
+    np.testing.assert_array_equal(xk.Model(estimator, X.dropna()).predict_proba(X), expected)
     X.loc[0, "job"] = np.nan
     with pytest.raises(ValueError, match="'job' has both None and NaN"):
-        xk.Model(pipeline, X)
+        xk.Model(estimator, X)
 
 
 def linear_model(X, weights, intercept, schema):

@@ -47,9 +47,11 @@ class Encoding:
         self.limits = self._limits_of(schema)  # low and high
         self._positions = {f.name: {level: i for i, level in enumerate(f.levels)} for f in schema if not f.numeric}
         own = [(known or {}).get(feature.name, Known([], np.zeros(0), [])) for feature in schema]
+        # The columns of objects whose encoder knows None, which it tells from NaN.
+        self._with_none = {f.name for j, f in enumerate(schema) if _takes_none(f, reference, own[j].encoded)}
         self._levels = {
-            f.name: _level_array(f, reference[f.name], own[j].encoded)
-            for j, f in enumerate(schema)
+            f.name: _level_array(f, reference[f.name], f.name in self._with_none)
+            for f in schema
             if not f.numeric and not f.columns
         }
         # Per feature of which the estimator knows only some values: those, encoded.
@@ -136,7 +138,10 @@ class Encoding:
                     is_set = np.where(np.isnan(z), np.nan, z == self._positions[feature.name][column])
                     columns[column] = _cast(is_set, self.dtypes[column])
             elif feature.numeric:
-                columns[feature.name] = _cast(z, self.dtypes[feature.name])
+                cells = _cast(z, self.dtypes[feature.name])
+                if feature.name in self._with_none:
+                    cells[np.isnan(z)] = None
+                columns[feature.name] = cells
             else:
                 columns[feature.name] = self._decode_levels(feature, z)
         # A bare object array would be read as strings or dates, which is not the training dtype.
@@ -303,19 +308,24 @@ def _codes(feature: Feature, reference: pd.DataFrame, known: Known) -> FloatArra
     return np.flatnonzero([level in usable for level in feature.levels]).astype(float)
 
 
-def _level_array(feature: Feature, column: pd.Series, encoded: list[Any]) -> Any:
+def _takes_none(feature: Feature, reference: pd.DataFrame, encoded: list[Any]) -> bool:
+    if feature.columns or not any(level is None for level in encoded) or reference[feature.name].dtype != object:
+        return False
+    kinds = {cell is None for cell in reference[feature.name] if pd.isna(cell)}
+    if len(kinds) > 1:
+        raise ValueError(
+            f"Column {feature.name!r} has both None and NaN for missing, and the model's encoder tells them apart. "
+            "Replace one by the other."
+        )
+    return False not in kinds
+
+
+def _level_array(feature: Feature, column: pd.Series, with_none: bool) -> Any:
     """The levels in the column's dtype. Encoders tell None from NaN, so the column's own marker comes last."""
     if isinstance(column.dtype, pd.CategoricalDtype) and (
         stray := [level for level in feature.levels if level not in column.cat.categories]
     ):
         raise ValueError(f"The schema gives {feature.name!r} the levels {listing(stray)}, which its dtype lacks.")
-    markers = column[column.isna()].tolist()
-    if column.dtype == object and any(level is None for level in encoded):
-        if len({marker is None for marker in markers}) > 1:
-            raise ValueError(
-                f"Column {feature.name!r} has both None and NaN for missing, and the model's encoder tells them apart. "
-                "Replace one by the other."
-            )
-        markers.append(None)
+    markers = [None] if with_none else column[column.isna()].tolist()
     levels = pd.Series([*feature.levels, *markers[:1]], dtype=column.dtype)
     return levels.to_numpy() if isinstance(column.dtype, np.dtype) else levels.array

@@ -16,6 +16,11 @@ from xaikit.predictors import input_adapter, is_instance
 
 # For each input of a step, the position of the reference column that it still equals, or None.
 Sources = list[int | None]
+SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "QuantileTransformer", "PowerTransformer"
+
+
+class _Scaled(int):
+    """The position of a column that has passed a scaler, so that an encoder knows it by other values."""
 
 
 def known_values(estimator: Any, reference: pd.DataFrame, from_array: bool) -> dict[Hashable, Known]:
@@ -58,14 +63,29 @@ class _Tracer:
             _note(self.fills, sources, [[fill] for fill in step.statistics_])
             kept = [source for source, fill in zip(sources, step.statistics_, strict=True) if not pd.isna(fill)]
             return kept + [None] * (len(step.indicator_.features_) if step.add_indicator else 0)
+        if is_instance(step, "sklearn.preprocessing", *SCALERS):
+            return [None if source is None else _Scaled(source) for source in sources]
         if is_encoder(step):
-            _note(self.encoded, sources, step.categories_)
+            self._note_categories(sources, step)
+        elif getattr(step, "is_categorical_", None) is not None:  # scikit-learn's trees have an encoder inside
+            encoder = next(filter(is_encoder, step._preprocessor.named_transformers_.values()))
+            self._note_categories([sources[k] for k in np.flatnonzero(step.is_categorical_)], encoder)
+        elif hasattr(step, "estimators_features_"):  # bagging
+            for member, own in zip(step.estimators_, step.estimators_features_, strict=True):
+                self.follow(member, [sources[k] for k in own])
         elif native := [i for k in _native_categories(step) if (i := sources[k]) is not None]:
-            _note(self.native, list(native), [self.reference.iloc[:, i].unique() for i in native])
+            self._note_own_values(native)
         else:
             for member in _members(step):
                 self.follow(member, sources)
         return []
+
+    def _note_categories(self, sources: Sources, encoder: Any) -> None:
+        _note(self.encoded, sources, encoder.categories_)
+        self._note_own_values([source for source in sources if isinstance(source, _Scaled)])
+
+    def _note_own_values(self, columns: list[int]) -> None:
+        _note(self.native, list(map(int, columns)), [self.reference.iloc[:, i].unique() for i in columns])
 
     def _follow_columns(self, step: Any, sources: Sources) -> Sources:
         inputs = pd.Series(sources, getattr(step, "feature_names_in_", None), dtype=object)
@@ -84,7 +104,7 @@ def is_encoder(step: Any) -> bool:
 
 def _note(found: dict[int, list[Any]], sources: Sources, values: Any) -> None:
     for source, own in zip(sources, values, strict=True):
-        if source is not None:
+        if source is not None and not isinstance(source, _Scaled):
             found.setdefault(source, []).extend(own)
 
 
@@ -119,9 +139,7 @@ def _input_count(step: Any) -> int | None:
 
 
 def _native_categories(step: Any) -> list[int]:
-    """The inputs that trees split as categories."""
-    if getattr(step, "is_categorical_", None) is not None:
-        return np.flatnonzero(step.is_categorical_).tolist()
+    """The inputs that a booster splits as categories."""
     if is_instance(step, "xgboost", "XGBClassifier", "Booster"):
         booster = step.get_booster() if hasattr(step, "get_booster") else step
         return [k for k, kind in enumerate(booster.feature_types or ()) if kind == "c"]
@@ -139,6 +157,9 @@ def _members(step: Any) -> list[Any]:
         return [step.estimator]
     if hasattr(step, "calibrated_classifiers_"):
         return [fold.estimator for fold in step.calibrated_classifiers_]
+    boosted = is_instance(step, "sklearn.ensemble", "AdaBoostClassifier")
+    if boosted or is_instance(step, "sklearn.multiclass", "OneVsRestClassifier"):
+        return list(step.estimators_)
     if hasattr(step, "named_estimators_"):
         return list(step.named_estimators_.values())
     return [getattr(step, "best_estimator_", getattr(step, "estimator_", None))]

@@ -268,6 +268,30 @@ def test_xgboost_gets_levels_beyond_ascii(table, prepare, absent):
     assert (model.predict_proba(test.X) == fitted.predict_proba(data[["job"]].iloc[test.X.index])).all()
 
 
+@pytest.mark.parametrize("wrapper", ["bare", "calibrated"])
+@pytest.mark.parametrize(
+    "levels", [["a", "b", None], [True, False, None], [12, 36, None], np.float32([1.21, 0.3, 7.7])]
+)
+@pytest.mark.parametrize("kind", ["one-hot", "forest"])
+def test_none_and_float32_levels_come_back_from_a_file(table, prepare, kind, levels, wrapper):
+    codes = np.arange(len(table)) % 3
+    X = table[["age"]].assign(code=pd.Series([levels[k] for k in codes], dtype=getattr(levels, "dtype", object)))
+    passing = make_column_transformer(("passthrough", ["code", "age"]))
+    forest = make_pipeline(passing, RandomForestClassifier(3, categorical_features=[0], random_state=0))
+    fitted = WRAPPERS[wrapper](forest if kind == "forest" else one_hot_model("code")).fit(X, codes == 2)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=codes == 2)), fitted, X)
+
+
+def grouped_jobs(X):
+    return X.assign(job=pd.Categorical(np.where(X["job"] == "cook", "cook", "other"), ["cook", "other"]))
+
+
+def test_a_step_may_give_xgboost_other_levels_than_the_tables(table, prepare):
+    X, y = table[["job"]], (table.y == "grant").astype(int)
+    fitted = make_pipeline(FunctionTransformer(grouped_jobs), TAKE_CATEGORIES["xgboost"]()).fit(X, y)
+    assert_predicts_alike(prepare(fitted, data=X.assign(y=y)), fitted, X)
+
+
 def test_a_level_that_xgboost_has_not_met_is_named(table, prepare):
     X = table[["job"]].astype("category")
     fitted = TAKE_CATEGORIES["xgboost"]().fit(X, (table.y == "grant").astype(int))

@@ -334,12 +334,13 @@ def test_a_network_in_half_precision_is_a_black_box(applicants):
 
 
 @pytest.mark.frameworks
-def test_a_network_with_a_hook_is_a_black_box(applicants):
+@pytest.mark.parametrize("hook", ["register_forward_hook", "register_forward_pre_hook"])
+def test_a_network_with_a_hook_is_a_black_box(applicants, hook):
     from torch import nn
 
     network, X = nn.Sequential(nn.Linear(3, 2)), applicants[0][NUMBERS] / 1e5
     assert xk.Model(network, X).structure is not None
-    network[0].register_forward_hook(lambda layer, inputs, output: output.clamp(max=1e6))
+    getattr(network[0], hook)(lambda *given: None)
     assert xk.Model(network, X).structure is None
 
 
@@ -398,10 +399,13 @@ def test_the_value_that_a_sparse_matrix_leaves_out_for_xgboost():
     np.testing.assert_allclose(ours, pipeline.predict_proba(X), atol=1e-6)
 
 
-def test_a_code_column_without_a_reference_value_makes_a_black_box():
+def test_a_code_column_without_a_reference_value_is_read_only_if_the_model_lists_its_codes():
     X = pd.DataFrame({"age": np.arange(60.0), "term": [12, 36, np.nan] * 20})
+    booster = clone(TREES["lightgbm"]).set_params(min_child_samples=2).fit(X, X.term == 12, categorical_feature=[1])
+    assert xk.Model(booster, X).structure is not None and xk.Model(booster, X[X.term.isna()]).structure is None
     trees = ensemble.HistGradientBoostingClassifier(categorical_features=["term"], max_iter=3, min_samples_leaf=2)
-    assert xk.Model(trees.fit(X, X.term == 12), X[X.term.isna()]).structure is None
+    model = xk.Model(trees.fit(X, X.term == 12), X[X.term.isna()])
+    np.testing.assert_allclose(model.structure.probabilities(X.to_numpy()), trees.predict_proba(X))
 
 
 @pytest.mark.parametrize("family", ["forest", "logistic"])

@@ -73,9 +73,10 @@ def _most_alike(column: pd.Series, candidates: list[list[Any]]) -> list[Any]:
 def _respelled(data: Dataset, name: Hashable, reader: _Reader, marks: list[str], from_file: bool) -> Dataset:
     """Column `name` as its reader spells it. `marks` are the words that an imputer takes for missing."""
     column, text, (levels, fills, _) = data.X[name], _is_text(data, name), reader
-    if column.dtype == float and all(isinstance(level, np.float32) for level in levels):
+    if column.dtype == float and _were_float32(column, levels):
         return replace(data, X=data.X.astype({name: np.float32}))
-    if not text and not any(isinstance(level, str) for level in levels if level not in fills):
+    lost_none = column.hasnans and any(level is None for level in levels)
+    if not text and not lost_none and not any(isinstance(level, str) for level in levels if level not in fills):
         return data
     known = {key(level): plain(level) for level in [*marks, *levels] if not pd.isna(level)}
     own = data.schema[name].levels or tuple(map(plain, np.unique(column.dropna())))
@@ -100,6 +101,13 @@ def _respelled(data: Dataset, name: Hashable, reader: _Reader, marks: list[str],
     return _with_levels(replace(data, X=X), name, spelling).noting(note)
 
 
+def _were_float32(column: pd.Series, levels: list[Any]) -> bool:
+    """Whether rounding turns more of its values into levels, as a file's 1.21 into 1.2100000381."""
+    numbers, values = [float(level) for level in levels if isinstance(level, float | np.floating)], column.unique()
+    with np.errstate(over="ignore"):
+        return bool(np.isin(values.astype(np.float32).astype(float), numbers).sum() > np.isin(values, numbers).sum())
+
+
 def _other_decimals(old: Any, new: Any) -> bool:
     return isinstance(old, str) and isinstance(new, str) and "." in old and "." in new and clean(old) != clean(new)
 
@@ -119,18 +127,20 @@ def _for_missing(name: Hashable, reader: _Reader, present: set[Any], text: bool,
             f"Column {name!r} has missing values, of which the model knows several kinds, such as {listing(lost)}. "
             "Pass a DataFrame that holds this column as the model was fitted on it."
         )
-    return None if markers == [None] else np.nan
+    return None if markers and all(marker is None for marker in markers) else np.nan
 
 
 def with_dtypes_of(data: Dataset, estimator: Any) -> Dataset:
     """`data` with the category dtype where a booster was fitted on it. Numeric codes then become levels."""
     X = data.X.copy()
+    # A step of a pipeline may change the levels on their way.
+    strict = contains(estimator, "xgboost", "Booster") and not contains(estimator, "sklearn.pipeline", "Pipeline")
     for name, fitted in booster_levels(estimator, X).items():
         # Whole codes are floats only because some are missing, and XGBoost refuses floats as categories.
         levels = pd.Categorical(X[name]).categories
         if levels.dtype == float and (levels % 1 == 0).all():
             levels = levels.astype(np.int64)
-        if fitted and contains(estimator, "xgboost", "Booster") and len(new := levels[~levels.isin(fitted)]):
+        if strict and fitted and len(new := levels[~levels.isin(fitted)]):
             raise ValueError(
                 f"Column {name!r} has {listing(new)}, but XGBoost takes only the levels that it was fitted on: "
                 f"{listing(fitted)}. Correct, empty or remove those cells."

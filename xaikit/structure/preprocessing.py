@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from xaikit.known_values import SCALERS
 from xaikit.predictors import is_instance
 
-_SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "QuantileTransformer", "PowerTransformer"
 _ENCODERS = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
 _LIBRARIES = "sklearn", "xgboost", "lightgbm", "torch", "imblearn", "optuna", "optuna_integration", "xaikit"
 _PREDICTING = re.compile(r"_?(raw_)?predict(_proba)?|_?decision_function|_?transform|forward|__call__")
@@ -56,6 +56,6 @@ def _by_column(step: Any) -> bool:
         return isinstance(step.missing_values, str) or pd.isna(step.missing_values)
     return (
         step in (None, "drop", "passthrough")
-        or is_instance(step, "sklearn.preprocessing", *_SCALERS, *_ENCODERS, exactly=True)
+        or is_instance(step, "sklearn.preprocessing", *SCALERS, *_ENCODERS, exactly=True)
         or is_instance(step, "sklearn.feature_selection", "SelectorMixin")
     )
