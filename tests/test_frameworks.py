@@ -151,3 +151,16 @@ def test_a_network_with_two_heads_or_unclear_outputs_is_refused():
         xk.Model(keras.Model(given, [keras.layers.Dense(1, "sigmoid")(given) for _ in range(2)]), X)
     with pytest.raises(ValueError, match="may be logits or a sigmoid per class"):
         xk.Model(keras.Model(given, keras.layers.Concatenate()([given, given])), X)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("last", ["operation", "layer", "idle layer", "log-sigmoid", "logit"])
+def test_the_last_step_of_a_functional_keras_model(last):
+    import keras
+
+    X, given = pd.DataFrame({"a": np.linspace(0, 1, 9)}), keras.Input((1,))
+    output = keras.layers.Dense(1, "log_sigmoid" if last == "log-sigmoid" else None, kernel_initializer="ones")(given)
+    if "layer" in last or last == "operation":
+        output = (keras.ops.sigmoid if last == "operation" else keras.layers.Activation("sigmoid"))(output)
+    network = keras.Model(given, keras.layers.Activation("linear")(output) if last == "idle layer" else output)
+    np.testing.assert_allclose(xk.Model(network, X).predict_proba(X)[:, 1], expit(X["a"]), atol=1e-6)

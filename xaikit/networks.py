@@ -41,8 +41,10 @@ def _last_step(network: Any) -> str | None:
     """Such as "linear" or "sigmoid". A model with code of its own need not call its layers in their order."""
     network = getattr(network, "_orig_mod", network)  # inside torch.compile
     if is_instance(network, "keras", "Sequential", "Function"):
-        last = network.layers[-1]
-        return getattr(last.activation, "__name__", None) if is_instance(last, "keras", "layers.Dense") else None
+        last = getattr(network, "operations", network.layers)[-1]  # keras.ops.sigmoid is no layer
+        name = getattr(getattr(last, "activation", None), "__name__", "").replace("_", "")
+        passes_on = name == "linear" and not is_instance(last, "keras", "layers.Dense")
+        return None if passes_on else name
     if is_instance(network, "torch", "nn.Sequential", exactly=True):
         idle = "nn.Flatten", "nn.Identity", "nn.Dropout"
         return _last_step(next((part for part in list(network)[::-1] if not is_instance(part, "torch", *idle)), None))
