@@ -83,15 +83,17 @@ def test_a_slice_of_the_class_axis_is_compared_only_with_that_class(data):
     forest = RandomForestClassifier(5, random_state=0).fit(X, np.where(y == "car", "yes", "no"))
     ours, theirs = xk.shap_attributions(xk.Model(forest, X), X[:9], "yes"), shap.TreeExplainer(forest, X)(X[:12])
     assert xk.as_attributions(theirs[:9, :, 0] * -1, like=ours).classes is None
-    for right in (theirs[:9, :, 1], theirs[..., -1][:9]):
+    for right in (theirs[:9, :, 1], theirs[..., -1][:9], theirs[:9, :, 1:]):
         assert xk.disagreement(ours, right).score < 1e-6
-    with pytest.raises(ValueError, match="SHAP explains class 'yes', but B explains class 'no'"):
-        xk.disagreement(ours, theirs[:, :, 0][:9])
+    for wrong in (theirs[:, :, 0][:9], theirs[:9, :, :1]):
+        with pytest.raises(ValueError, match="SHAP explains class 'yes', but B explains class 'no'"):
+            xk.disagreement(ours, wrong)
 
 
 def test_an_explanations_features_are_named_by_its_data():
-    explanation = shap.Explanation(TABLE.to_numpy()[:, ::-1], data=TABLE.iloc[:, ::-1])
-    pd.testing.assert_frame_equal(xk.aligned({"table": TABLE, "shap": explanation})["shap"].values, TABLE)
+    for table in (TABLE.iloc[:, ::-1], pd.DataFrame(TABLE.to_numpy())):
+        explanation = shap.Explanation(table.to_numpy(), data=table)
+        pd.testing.assert_frame_equal(xk.aligned({"table": TABLE, "shap": explanation})["shap"].values, TABLE)
 
 
 def test_interactions_and_losses_are_refused(data):

@@ -105,12 +105,14 @@ def _feature_names(names: Any, count: int, like: Attributions | None) -> Any:
 def _from_explanation(explanation: Any, target: Any, like: Attributions | None) -> Attributions:
     values = _checked_values(explanation)
     scale, names = _scale_of(values, explanation.base_values), explanation.feature_names
-    classes, known = _sliced_class(explanation, like)
+    known: tuple[Any, ...] | None
     if by_class := values.ndim == 3:
         classes, known = _pick_classes(explanation.output_names, values.shape, target, like)
         values = values[np.arange(len(values)), :, pd.Index(known).get_indexer(classes)]
-    if names is None and isinstance(explanation.data, pd.DataFrame):
-        names = explanation.data.columns
+    else:
+        classes, known = _sliced_class(explanation, like)
+    columns = getattr(explanation.data, "columns", None)
+    names = columns if names is None and not isinstance(columns, pd.RangeIndex) else names
     frame = pd.DataFrame(values, columns=_feature_names(names, values.shape[1], like))
     return Attributions(frame, "SHAP", None, scale, classes, known, labelled=False, one_output=not by_class)
 
@@ -137,10 +139,10 @@ def _sliced_class(explanation: Any, like: Attributions | None) -> tuple[pd.Serie
     if not known or any(step.name != "__getitem__" for step in steps):
         return None, None
     cuts = [step.args[0][-1] for step in steps if step.prev_shape[2:] == (len(known),)]
-    if not cuts or not isinstance(cuts[-1], int):
+    if not cuts:
         return None, None
-    name = explanation.output_names
-    label = known[known.index(name) if np.isscalar(name) and name in known else cuts[-1]]
+    names = np.ravel(explanation.output_names).tolist()
+    label = known[known.index(names[0]) if names[0] in known else np.arange(len(known))[cuts[-1]].item()]
     return pd.Series([label] * len(explanation), name="class"), known
 
 
