@@ -185,11 +185,40 @@ def test_none_stays_none_for_an_encoder_that_knows_it(estimator, levels):
     X = pd.DataFrame({"job": pd.Series([*levels, None] * 30, dtype=object)})
     for rows in (X.to_numpy(), X):
         expected = estimator.fit(rows, X.job.isna()).predict_proba(rows)
-        np.testing.assert_array_equal(xk.Model(estimator, rows).predict_proba(rows), expected)
-    np.testing.assert_array_equal(xk.Model(estimator, X.dropna()).predict_proba(X), expected)
+        for reference in (rows, rows[X.job.notna()]):
+            np.testing.assert_array_equal(xk.Model(estimator, reference).predict_proba(rows), expected)
     X.loc[0, "job"] = np.nan
     with pytest.raises(ValueError, match="'job' has both None and NaN"):
         xk.Model(estimator, X)
+
+
+def test_none_in_an_array_is_missing_to_any_other_model():
+    cells = np.array([[1.5], [None], [4.0]] * 20)
+    X = pd.DataFrame(cells.astype(float), columns=["rate"])
+    booster = LGBMClassifier(n_estimators=3, min_child_samples=2, verbose=-1).fit(X, X.rate.isna())
+    np.testing.assert_array_equal(xk.Model(booster, cells).predict_proba(cells), booster.predict_proba(X))
+
+
+def test_integers_stored_as_objects_stay_integers():
+    X = pd.DataFrame({"term": pd.Series([12, 36, 60] * 5, dtype=object)})
+    model = xk.Model(lambda X: X["term"].astype(str) == "36", X)
+    assert model.predict(X).tolist() == [False, True, False] * 5
+
+
+def test_lime_keeps_a_reference_code_that_the_model_has_not_met(loans):
+    X, y = loans
+    seen = (X.term == 12) | ((X.term == 36) & (X.index % 2 == 0))
+    model = xk.Model(tree_by_term().fit(X[seen], y[seen]), X)
+    row = X[(X.term == 60) & X["net income"].between(30, 70)][:1]
+    # An unknown code goes with the commoner one, 12, and only 36 is favourable.
+    assert not model.predict(row) and xk.lime_attributions(model, row, True).values["term"].item() < -0.1
+
+
+def test_an_intercept_that_is_changed_in_place_is_noticed(loans):
+    model = xk.Model(LogisticRegression(max_iter=500).fit(*loans), loans[0])
+    model.estimator.intercept_ -= 1.5
+    with pytest.raises(ValueError, match="Make a new Model"):
+        xk.necessity_sufficiency(model, loans[0][:1])
 
 
 def linear_model(X, weights, intercept, schema):

@@ -41,6 +41,9 @@ class Encoding:
         storage = [_storage(self.dtypes[f.name]) if f.numeric else np.dtype(int) for f in schema]
         self._stored_whole = np.array([dtype.kind in "iub" for dtype in storage])
         self.whole = self._stored_whole | [feature.kind == "integer" for feature in schema]
+        # The features whose columns get another dtype if a value is missing.
+        first = [self.dtypes[(feature.columns or (feature.name,))[0]] for feature in schema]
+        self.widening = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind in "iub" for dtype in first])
         self.single = np.array([dtype == np.float32 for dtype in storage])
         # What each dtype can hold. Past 2^53 a float can't tell neighbouring integers apart.
         self.storable = np.array([_range_of(dtype) for dtype in storage]).T
@@ -49,6 +52,8 @@ class Encoding:
         own = [(known or {}).get(feature.name, Known([], np.zeros(0), [])) for feature in schema]
         # The columns of objects whose encoder knows None, which it tells from NaN.
         self._with_none = {f.name for j, f in enumerate(schema) if _takes_none(f, reference, own[j].encoded)}
+        objects = [f.name for f in schema if f.numeric and types.is_object_dtype(self.dtypes[f.name])]
+        self._integers = {name for name in objects if types.infer_dtype(reference[name]) == "integer"}
         self._levels = {
             f.name: _level_array(f, reference[f.name], f.name in self._with_none)
             for f in schema
@@ -138,10 +143,7 @@ class Encoding:
                     is_set = np.where(np.isnan(z), np.nan, z == self._positions[feature.name][column])
                     columns[column] = _cast(is_set, self.dtypes[column])
             elif feature.numeric:
-                cells = _cast(z, self.dtypes[feature.name])
-                if feature.name in self._with_none:
-                    cells[np.isnan(z)] = None
-                columns[feature.name] = cells
+                columns[feature.name] = self._decode_numbers(feature.name, z)
             else:
                 columns[feature.name] = self._decode_levels(feature, z)
         # A bare object array would be read as strings or dates, which is not the training dtype.
@@ -154,6 +156,15 @@ class Encoding:
         if index is not None:
             frame.index = index
         return frame
+
+    def by_dtypes(self, Z: FloatArray) -> list[IntArray]:
+        """The rows in groups that decode to the same dtypes; or nothing, if plainly all do."""
+        if not len(self.widening) or not np.isnan(Z.min(initial=0)):
+            return []
+        if not (gaps := np.isnan(Z[:, self.widening])).any():
+            return []
+        pattern = np.unique(np.packbits(gaps, axis=1), axis=0, return_inverse=True)[1]
+        return np.split(pattern.argsort(kind="stable"), np.bincount(pattern).cumsum()[:-1])
 
     def value(self, j: int, z: float) -> Any:
         """What the encoded value `z` of feature `j` stands for."""
@@ -214,6 +225,14 @@ class Encoding:
         frame = pd.concat(parts, axis=1).sort_index(axis=1)
         frame.columns = self.columns
         return frame
+
+    def _decode_numbers(self, name: Hashable, z: FloatArray) -> Any:
+        cells = _cast(z, self.dtypes[name])
+        if name in self._integers:  # as text, 12.0 is not 12
+            cells[z % 1 == 0] = z[z % 1 == 0].astype(np.int64)
+        if name in self._with_none:
+            cells[np.isnan(z)] = None
+        return cells
 
     def _decode_levels(self, feature: Feature, z: FloatArray) -> Any:
         levels, absent = self._levels[feature.name], np.isnan(z)

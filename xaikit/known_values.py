@@ -38,6 +38,17 @@ def known_values(estimator: Any, reference: pd.DataFrame, from_array: bool) -> d
     return found
 
 
+def keeping_none(table: pd.DataFrame, given: Any, known: dict[Hashable, Known]) -> pd.DataFrame:
+    """`table` with objects, as `given`, where an encoder knows None. Any other dtype would make NaN of it."""
+    table = table.copy(deep=False)
+    for name, own in known.items():
+        if any(level is None for level in own.encoded):
+            cells = given[:, table.columns.get_loc(name)] if isinstance(given, np.ndarray) else table[name]
+            if cells.dtype == object or not pd.isna(cells).any():
+                table[name] = pd.Series(cells, table.index, dtype=object)
+    return table
+
+
 class _Tracer:
     """Follows the reference columns through a fitted estimator, for as long as they keep their own values."""
 

@@ -12,8 +12,8 @@ from xaikit.arrays import FloatArray, IntArray, row_blocks, sample_of, sorted_pr
 from xaikit.batch import on_threads
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
-from xaikit.known_values import known_values
-from xaikit.predictors import Predictor, Trial, learned_objects, predictor_for
+from xaikit.known_values import keeping_none, known_values
+from xaikit.predictors import Predictor, Trial, learned_objects, marks_of, predictor_for
 from xaikit.schema import Schema, as_table
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ class Model:
         if self.from_array and schema is not None and len(schema.columns) == table.shape[1]:
             table.columns = list(schema.columns)
         self.schema = Schema.infer(table) if schema is None else schema
-        self.encoding = Encoding(self.schema, table, known_values(estimator, table, self.from_array))
+        known = known_values(estimator, table, self.from_array)
+        table = keeping_none(table, X, known)
+        self.encoding = Encoding(self.schema, table, known)
         self.encoded_reference, self.reference_range = self.encoding.encode_by_column(table)
         self.encoded_reference.flags.writeable = False
         self.reference_index = table.index
@@ -83,6 +85,7 @@ class Model:
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
         self._learned = learned_objects(estimator)
+        self._marks = marks_of(self._learned)
         # A library's estimator gets a longer trial, by which a refit is noticed and its structure is checked.
         self._trial = self._run_trial(*tried) if self._learned else None
         if self._trial is None:
@@ -172,7 +175,7 @@ class Model:
         """
         if self._was_refitted():
             raise ValueError(
-                "The estimator, or one of its steps, was fitted again after this Model was made. Make a new Model."
+                "The estimator or a step was changed or fitted again after this Model was made. Make a new Model."
             )
         X = self.encoding.align(X)
         Z = self.encoding.encode(X)
@@ -276,12 +279,12 @@ class Model:
         if self._trial is None:
             return False
         learned = learned_objects(self.estimator)
-        if list(map(id, learned)) != list(map(id, self._learned)):
+        if (marks := marks_of(learned)) != self._marks:
             rows, classes, probabilities, n_classes = self._trial
             before = np.eye(n_classes)[classes] if probabilities is None else probabilities
             if np.abs(self.probabilities(rows) - before).max() > 1e-5:
                 return True
-            self._learned = learned
+            self._learned, self._marks = learned, marks
         return False
 
     def _run_trial(self, *positions: int) -> Trial:
@@ -310,6 +313,8 @@ class Model:
         return max(1, min(_CHUNK_CELLS // len(self.schema), max(2000, 5 * _CHUNK_CELLS // widest)))
 
     def _call(self, predict: Callable[[pd.DataFrame], Any], Z: FloatArray) -> np.ndarray:
+        if len(groups := self.encoding.by_dtypes(Z)) > 1:  # one row's gap must not change what another is given as
+            return np.concatenate([self._call(predict, Z[rows]) for rows in groups])[np.concatenate(groups).argsort()]
         parts = [np.atleast_1d(predict(X)) for X in self._tables(Z, self._rows_per_call)]
         output = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if len(output) != len(Z):
@@ -369,7 +374,7 @@ class Model:
         # The predictor is made of closures, which pickle can't store. It and the caches are rebuilt on first use.
         caches = "predictor", "reference", "sampled_columns"
         state = {name: value for name, value in vars(self).items() if name not in caches}
-        return state | {"_prepared": {}, "_learned": []}
+        return state | {"_prepared": {}, "_learned": [], "_marks": []}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

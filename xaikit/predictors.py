@@ -75,6 +75,11 @@ def learned_objects(estimator: Any) -> list[Any]:
     return found
 
 
+def marks_of(learned: list[Any]) -> list[int | bytes]:
+    """What tells these objects from others while they live. An intercept or a weight may also be changed in place."""
+    return [part.tobytes() if type(part) is np.ndarray and part.size <= 10_000 else id(part) for part in learned]
+
+
 def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor:
     if isinstance(estimator, tuple | list):
         if len(estimator) != 2 or not all(map(callable, estimator)):

@@ -209,11 +209,7 @@ def as_table(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         if np.ndim(X) != 2:
             raise ValueError(f"The reference data must be a DataFrame or a dense 2-D array, not {type(X).__name__}.")
-        cells, X = X, pd.DataFrame(X, copy=False).infer_objects()
-        if isinstance(cells, np.ndarray) and cells.dtype == object:  # encoders tell None from pandas's NaN
-            for j in (j for j, column in enumerate(cells.T) if any(cell is None for cell in column)):
-                X[j] = pd.Series(cells[:, j], dtype=object)
-        X = X.add_prefix("x")
+        X = pd.DataFrame(X, copy=False).infer_objects().add_prefix("x")
     if X.empty:
         raise ValueError(f"The reference data is empty: it has {len(X)} rows and {X.shape[1]} columns.")
     _refuse_duplicates("The reference data", X.columns)

@@ -156,6 +156,54 @@ def test_every_code_of_a_large_category_goes_the_native_way(splitter, levels):
     assert_same_as_native(xk.Model(estimator.fit(X, y), X), Trees)
 
 
+@pytest.fixture(scope="module")
+def downcast():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(0, 9, (600, 3)) * [1.1, 0.7, 1], columns=["a", "b", "loans"])
+    X = X.astype({"a": np.float32, "b": np.float32, "loans": np.int16}).assign(owner=random.random(600) < 0.5)
+    steps = SimpleImputer(strategy="median"), preprocessing.StandardScaler()
+    booster = xgboost.XGBClassifier(n_estimators=20, n_jobs=1)
+    return xk.Model(make_pipeline(*steps, booster).fit(X, X.sum(axis=1) + random.normal(size=600) > 11), X), X[:100]
+
+
+@pytest.mark.parametrize("column", ["a", "b", "loans", "owner"])
+def test_a_gap_beside_float32_is_read_rightly_or_left_to_the_estimator(downcast, column):
+    model, X = downcast
+    gappy = X.assign(**{column: np.float32("nan")})
+    Z = model.encoding.encode(gappy)
+    assert model.structure.complete(Z).all() == (column in "ab")
+    np.testing.assert_allclose(model.probabilities(Z, model.structure), model.probabilities(Z), atol=1e-4)
+    assert xk.verify(xk.OrdCE(model).explain(gappy[:1]))
+    # Nor does it change the other rows of its batch.
+    both = model.probabilities(np.vstack([Z[:1], model.encoding.encode(X), Z[1:2]]))
+    np.testing.assert_array_equal(both[1:-1], model.estimator.predict_proba(X))
+    np.testing.assert_array_equal(both[[0, -1]], model.probabilities(Z[:2]))
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
+def test_a_booster_cuts_off_the_fraction_of_a_code_that_was_filled_in(name):
+    X = pd.DataFrame({"code": np.tile([0.0, 1, 1, 2, 3], 60), "age": np.arange(300.0)})
+    pipeline = make_pipeline(SimpleImputer(), clone(TREES[name]))
+    if name == "xgboost":
+        pipeline.set_params(xgbclassifier__feature_types=["c", "q"]).fit(X, X.code == 1)
+    else:
+        pipeline.fit(X, X.code == 1, lgbmclassifier__categorical_feature=[0])
+    gappy = X[:5].assign(code=np.nan)
+    ours = xk.Model(pipeline, X).structure.probabilities(gappy.to_numpy())
+    np.testing.assert_allclose(ours, pipeline.predict_proba(gappy), atol=1e-4)
+
+
+def test_saturated_probabilities_of_another_loss_are_not_taken_for_a_softmax():
+    X = pd.DataFrame({"income": np.random.default_rng(0).normal(0, 1e4, 300)})
+    estimator = linear_model.SGDClassifier(loss="modified_huber", random_state=0).fit(X, X.income > 0)
+    assert xk.Model(estimator, X).structure.link is None
+
+
+def test_lightgbm_that_stops_predicting_early_is_a_black_box(applicants):
+    estimator = clone(TREES["lightgbm"]).set_params(pred_early_stop=True)
+    assert xk.Model(estimator.fit(applicants[0][NUMBERS], applicants[1] > 0), applicants[0][NUMBERS]).structure is None
+
+
 def test_xgboost_levels_beyond_ascii(applicants):
     X, score = applicants
     X = X.assign(purpose=X["purpose"].replace("car", "vélo").astype("category"))

@@ -2,16 +2,18 @@
 
 import zlib
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_present
 from xaikit.attribution.bins import Bins, bin_codes, quartile_bins
 from xaikit.attribution.result import Attributions, explained_rows, from_model
 from xaikit.batch import gather, map_rows
 from xaikit.checks import one_of, whole_number
+from xaikit.encoding import Encoding
 from xaikit.model import Model
 
 # The lime package's settings. The kernel's width is this times the root of the number of features.
@@ -48,13 +50,20 @@ def lime_attributions(
     )
 
 
+def _with_reference_codes(model: Model) -> Encoding:
+    """A reference row may have a code that the estimator doesn't know. A sample of its bin must not get another."""
+    encoding, reference = copy(model.encoding), model.encoded_reference
+    encoding.codes = {j: np.union1d(codes, sorted_present(reference[:, j])) for j, codes in encoding.codes.items()}
+    return encoding
+
+
 def _samples(model: Model, n_samples: int, seed: int) -> tuple[np.ndarray, FloatArray]:
     """Their bins (features x samples) and probabilities (classes x samples). The first place is left for the row."""
     bins, rng = model.prepared(quartile_bins), np.random.default_rng(seed)
     columns = zip(bins, model.encoded_reference.T, strict=True)
     codes = np.array([feature.codes(rng.choice(column, n_samples - 1)) for feature, column in columns])
     samples = np.column_stack([b.draw(c, w, rng) for b, c, w in zip(bins, codes, model.encoding.whole, strict=True)])
-    outputs = model.probabilities(model.encoding.snap(samples)).T
+    outputs = model.probabilities(model.prepared(_with_reference_codes).snap(samples)).T
     return np.pad(codes, ((0, 0), (1, 0))).astype(np.int32), np.pad(outputs, ((0, 0), (1, 0)))
 
 
@@ -103,7 +112,7 @@ def _by_package(
         samples = samples.copy()
         for j in np.flatnonzero(binned):
             samples[:, j] = bins[j].draw(samples[:, j].astype(np.int64), whole[j], rng)
-        samples = model.encoding.snap(samples)
+        samples = model.prepared(_with_reference_codes).snap(samples)
         samples[0] = z
         return model.probabilities(samples)
 

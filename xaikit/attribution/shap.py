@@ -49,7 +49,7 @@ def shap_attributions(
     """
     index, Z, classes = explained_rows(model, X, target, quick=engine == "auto")
     background = _sample(model.encoded_reference, whole_number("background_size", background_size), seed)
-    explainer = _choose(model, background, engine, n_samples, seed)
+    explainer = _choose(model, Z, background, engine, n_samples, seed)
     base = (model.quick_probabilities if engine == "auto" else model.probabilities)(background).mean(axis=0)
     details = f"{explainer.how}, against {len(background):,} background rows."
     parts = (values[np.arange(len(values)), :, classes[rows]] for rows, values in _explain(explainer, Z, n_jobs))
@@ -74,7 +74,7 @@ def shap_importance(
     background = _sample(model.encoded_reference, whole_number("background_size", background_size), seed)
     # Another seed, or the rows would be the background itself.
     Z = _sample(Z, whole_number("max_rows", max_rows), seed + 1)
-    explainer = _choose(model, background, "auto", n_samples, seed)
+    explainer = _choose(model, Z, background, "auto", n_samples, seed)
     values = np.concatenate([values for _, values in _explain(explainer, Z, n_jobs)])
     features = pd.Index(model.schema.names, tupleize_cols=False)
     return pd.DataFrame(np.abs(values).mean(axis=0).T, pd.Index(model.classes, name="class"), features)
@@ -102,7 +102,9 @@ def _default_budget(engine: Engine, quick: bool, d: int) -> int:
     return 2048 if d <= 11 else 1024 if d <= 15 else 512
 
 
-def _choose(model: Model, background: FloatArray, engine: Engine, n_samples: int | None, seed: int) -> Explainer:
+def _choose(
+    model: Model, Z: FloatArray, background: FloatArray, engine: Engine, n_samples: int | None, seed: int
+) -> Explainer:
     one_of("engine", engine, get_args(Engine))
     b, d = background.shape
     # A named engine asks the estimator itself, so that it can check the quick paths.
@@ -110,7 +112,7 @@ def _choose(model: Model, background: FloatArray, engine: Engine, n_samples: int
     budget = _default_budget(engine, quick, d) if n_samples is None else whole_number("n_samples", n_samples)
 
     # The leaves must add up to probabilities, which those of boosted trees don't, and all numbers must be read as such.
-    structure = model.structure if quick else None
+    structure = model.structure if quick and model.structure and model.structure.complete(Z).all() else None
     if structure and structure.link == "vote" and not model.encoding.numeric[list(structure.listed)].any():
         from xaikit.attribution.trees import tree_values  # loads numba
 

@@ -81,7 +81,7 @@ def walk_structure(model: Model, Z: FloatArray, background: FloatArray, order: I
         outputs = np.exp(outputs - outputs.max(axis=0))
         outputs /= outputs.sum(axis=0)
     gains = np.moveaxis(np.diff(outputs, axis=3), 0, 3)
-    if not known.all():  # a number that the model reads as a category, with a value that no reference row has
+    if not known.all():
         gains[~known] = walk_estimator(model, Z[~known], background, order)
     return gains
 

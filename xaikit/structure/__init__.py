@@ -30,6 +30,7 @@ class Structure:
 
     `listed` gives the values of each feature that `form` reads by position: 0, 1, ... for one with levels, and the
     reference values of a number that the model treats as a category. A row with another value there scores NaN.
+    So does one that lacks a feature in `needed`, since the pipeline then rounds all its numbers in another way.
     """
 
     form: Linear | Network | Trees
@@ -37,6 +38,7 @@ class Structure:
     offsets: FloatArray
     link: str | None
     tolerance: float
+    needed: list[int]
 
     @property
     def of_trees(self) -> bool:
@@ -49,9 +51,12 @@ class Structure:
         positions = np.searchsorted(self.listed[j], values).clip(max=len(self.listed[j]) - 1)
         return np.where(np.isnan(values), np.nan, np.where(self.listed[j][positions] == values, positions, -1))
 
+    def complete(self, Z: FloatArray) -> BoolArray:
+        return ~np.isnan(Z[:, self.needed]).any(axis=1)
+
     def coded(self, Z: FloatArray) -> tuple[FloatArray, BoolArray]:
-        """Encoded rows as `form` reads them, and which of them have only listed values."""
-        C, known = Z.copy(), np.ones(len(Z), dtype=bool)
+        """Encoded rows as `form` reads them, and which of them it can answer for."""
+        C, known = Z.copy(), self.complete(Z)
         for j in self.listed:
             codes = self.code(j, Z[:, j])
             known &= codes != -1
@@ -68,7 +73,7 @@ class Structure:
         return self._outputs(Z) if self.link == "vote" else softmax(self._outputs(Z))
 
     def _outputs(self, Z: FloatArray) -> FloatArray:
-        if not self.listed:
+        if not self.listed and not self.needed:
             return self.form.outputs(Z)
         C, known = self.coded(Z)
         return np.where(known[:, None], self.form.outputs(C), np.nan)
@@ -136,7 +141,10 @@ def _read(estimator: Any, reference: Reference) -> Structure:
         form, link, single = fold(layers, inputs), "softmax", inputs.single or layers[0][0].dtype == np.float32
     classes = len(form.layers[-1][1] if isinstance(form, Network) else form.bias)
     listed = {j: inputs.values[j] for j in sorted(inputs.listed)}
-    return Structure(form, listed, np.zeros(classes), link, 1e-4 if single else 1e-9)
+    needed = encoding.widening.tolist() if steps and inputs.single else []
+    # On unscaled data this loss gives only 0 and 1, which would pass for a softmax.
+    known_link = None if getattr(classifier, "loss", None) == "modified_huber" else link
+    return Structure(form, listed, np.zeros(classes), known_link, 1e-4 if single else 1e-9, needed)
 
 
 def _checked(structure: Structure, trial: Trial) -> Structure:
@@ -149,7 +157,11 @@ def _checked(structure: Structure, trial: Trial) -> Structure:
         second, first = np.sort(scores, axis=1)[:, -2:].T
         if not ((classes == scores.argmax(axis=1)) | (first - second <= structure.tolerance)).all():
             raise Unreadable
-    if native is not None and np.allclose(structure.probabilities(rows), native, 0, structure.tolerance):
+    if (
+        structure.link
+        and native is not None
+        and np.allclose(structure.probabilities(rows), native, 0, structure.tolerance)
+    ):
         return structure
     # Some linear classifiers have no probabilities, or make them in their own way.
     if classes is None or not isinstance(structure.form, Linear):

@@ -30,7 +30,8 @@ class Tree(NamedTuple):
 
 
 def _in_lists(lists: list[list[int]], codes: FloatArray) -> BoolArray:
-    return np.array(list(map(np.isin, codes, lists, strict=True)))
+    """A booster cuts off a code's fraction, such as that of a mean that was filled in."""
+    return np.array(list(map(np.isin, np.floor(codes), lists, strict=True)))
 
 
 class Ensemble(NamedTuple):
@@ -61,6 +62,8 @@ def read_ensemble(classifier: Any) -> Ensemble | None:
     if is_instance(classifier, "xgboost", "Booster"):
         return _xgboost(classifier)
     if is_instance(classifier, "lightgbm", "LGBMClassifier", "Booster"):
+        if getattr(classifier, "pred_early_stop", False):  # skips trees once a class is far ahead
+            raise Unreadable
         return _lightgbm(getattr(classifier, "booster_", classifier))
     return None
 
@@ -192,7 +195,12 @@ def _lightgbm(booster: Any) -> Ensemble:
     trees = [
         _lightgbm_tree(tree["tree_structure"], scale, i % outputs, outputs) for i, tree in enumerate(model["tree_info"])
     ]
-    return Ensemble(trees, _bias(np.zeros(outputs)), prepare=lambda X: _lightgbm_input(X, booster.pandas_categorical))
+    return Ensemble(
+        trees,
+        _bias(np.zeros(outputs)),
+        prepare=lambda X: _lightgbm_input(X, booster.pandas_categorical),
+        among=lambda lists, codes: _in_lists(lists, np.trunc(codes)),
+    )
 
 
 def _lightgbm_input(X: Any, trained_levels: list[Any] | None) -> Any:

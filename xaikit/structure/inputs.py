@@ -55,8 +55,11 @@ class Inputs:
             for feature, column in zip(encoding.schema, encoding.snap(probes).T, strict=True)
         ]
         every = np.arange(len(self.at_anchor))
-        absent = self._vary({j: np.array([np.nan]) for j in range(len(low))})
-        self.missing = np.vstack([own.table(every) for own in absent])
+        self.missing = np.empty((len(low), len(every)))
+        # In one table, a whole number's gap would widen float32, and so round what is filled in for the others.
+        for group in filter(len, [np.setdiff1d(np.arange(len(low)), encoding.widening), encoding.widening]):
+            absent = self._vary(dict.fromkeys(group.tolist(), np.array([np.nan])))
+            self.missing[group] = np.vstack([own.table(every) for own in absent])
         self.probes = self._vary(dict(enumerate(self.values)))
         self.listed = {j for j in range(len(low)) if not encoding.numeric[j]}
         if any(self.probes[j].refused.any() and j not in encoding.codes for j in self.listed):

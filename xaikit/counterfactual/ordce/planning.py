@@ -89,6 +89,8 @@ class Planner:
         structure = self.model.structure
         if structure is None:
             reason = "this model is not a linear model, tree ensemble or ReLU network behind column-wise steps"
+        elif not structure.complete(x[None]).all():
+            reason = "this row lacks a whole number or a flag, which changes how the pipeline rounds the others"
         elif structure.listed and np.isnan(structure.scores(x[None])).any():
             reason = "the model reads a number of this row as a category that the reference data lacks"
         elif settings.margin and structure.link is None:
