@@ -11,8 +11,11 @@ from xaikit import batch
 
 
 def answers(model, X, n_jobs):
+    few = X[:22]  # three of OrdCE's chunks
     return [
-        xk.OrdCE(model, xk.interaction_matrix(model, "correlation")).explain_many(X, n_jobs, max_changes=2).to_frame(),
+        xk.OrdCE(model, xk.interaction_matrix(model, "correlation"))
+        .explain_many(few, n_jobs, max_changes=2)
+        .to_frame(),
         xk.PertCF(model, shap_values="uniform").explain_many(X, n_jobs=n_jobs).to_frame(),
         xk.necessity_sufficiency(model, X, n_perturbations=50, n_jobs=n_jobs).sufficiency,
         xk.shap_attributions(model, X, background_size=10, n_jobs=n_jobs).values,

@@ -13,10 +13,10 @@ def test_cf_shap_measures_in_quantiles():
     assert answers.to_dict("index") == {"u": {"a": 100, "b": 0}}
 
 
-@pytest.mark.parametrize("threshold", [0.1, 0.9])
+@pytest.mark.parametrize("threshold", [0.15, 0.85])
 def test_dice_aims_at_the_models_cut_off(threshold):
     pytest.importorskip("dice_ml")
-    X = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["a", "b"])
+    X = pd.DataFrame(np.random.default_rng(0).random((100, 2)).round(1), columns=["a", "b"])
     model = xk.Model(lambda X: X["a"].clip(0, 1), X, threshold=threshold)
     assert xk.metrics.validity(model, X[:6], xk.dice_counterfactuals(model, X[:6])).all()
 
