@@ -229,7 +229,8 @@ class Encoding:
     def _decode_numbers(self, name: Hashable, z: FloatArray) -> Any:
         cells = _cast(z, self.dtypes[name])
         if name in self._integers:  # as text, 12.0 is not 12
-            cells[z % 1 == 0] = z[z % 1 == 0].astype(np.int64)
+            whole = z % 1 == 0
+            cells[whole] = z[whole].astype(np.int64)
         if name in self._with_none:
             cells[np.isnan(z)] = None
         return cells
@@ -330,7 +331,8 @@ def _codes(feature: Feature, reference: pd.DataFrame, known: Known) -> FloatArra
 def _takes_none(feature: Feature, reference: pd.DataFrame, encoded: list[Any]) -> bool:
     if feature.columns or not any(level is None for level in encoded) or reference[feature.name].dtype != object:
         return False
-    kinds = {cell is None for cell in reference[feature.name] if pd.isna(cell)}
+    column = reference[feature.name]
+    kinds = {cell is None for cell in column[column.isna()]}
     if len(kinds) > 1:
         raise ValueError(
             f"Column {feature.name!r} has both None and NaN for missing, and the model's encoder tells them apart. "

@@ -112,8 +112,13 @@ def _choose(
     budget = _default_budget(engine, quick, d) if n_samples is None else whole_number("n_samples", n_samples)
 
     # The leaves must add up to probabilities, which those of boosted trees don't, and all numbers must be read as such.
-    structure = model.structure if quick and model.structure and model.structure.complete(Z).all() else None
-    if structure and structure.link == "vote" and not model.encoding.numeric[list(structure.listed)].any():
+    structure = model.structure if quick else None
+    if (
+        structure
+        and structure.link == "vote"
+        and not model.encoding.numeric[list(structure.listed)].any()
+        and structure.complete(Z).all()
+    ):
         from xaikit.attribution.trees import tree_values  # loads numba
 
         return Explainer(partial(tree_values, structure, background), True, "Exact, by TreeSHAP")

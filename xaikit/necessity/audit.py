@@ -121,8 +121,10 @@ def _importance(scores: Scores, runs: Runs, max_rows: int, seed: int) -> tuple[I
     # With two classes, the attributions for one are those for the other negated, and rank alike.
     if len(model.classes) == 2:
         anchor = dataclasses.replace(anchor, target=None, classes=None)
-        unsided: dict[str, Any] = {"one_output": False, "target": None, "classes": None}
-        runs = {key: dataclasses.replace(run, **unsided) if run.one_output else run for key, run in runs.items()}
+        runs = {
+            key: dataclasses.replace(run, one_output=False, target=None, classes=None) if run.one_output else run
+            for key, run in runs.items()
+        }
     labels = {(name, i): f"{name} (run {i + 1})" if (name, 1) in runs else str(name) for name, i in runs}
     cut = {labels[key]: taken(run, places[key][at], index) for key, run in runs.items()}
     tables = aligned({"the model's prediction": dataclasses.replace(anchor, scale=None), **cut})

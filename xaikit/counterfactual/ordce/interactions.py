@@ -35,12 +35,12 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
         return _labelled(_total_effects(direct, names), names)
 
     if isinstance(X, Model):
-        encoding, Z = X.encoding, X.encoded_reference
+        encoding, Z, (low, high) = X.encoding, X.encoded_reference, X.reference_range
     else:
         encoding = Encoding(Schema.infer(X), as_table(X))
-        Z, _ = encoding.encode_by_column(as_table(X))
+        Z, (low, high) = encoding.encode_by_column(as_table(X))
     unordered = encoding.categorical | _dummies(encoding.schema)
-    used = np.flatnonzero(~unordered & (np.fmax.reduce(Z) > np.fmin.reduce(Z)))
+    used = np.flatnonzero(~unordered & (high > low))
     names, effects = list(encoding.schema.names), np.zeros((Z.shape[1], Z.shape[1]))
     if len(used) > 1 and method == "causal":
         effects[np.ix_(used, used)] = _direct_lingam(Z, used)
