@@ -164,3 +164,22 @@ def test_the_last_step_of_a_functional_keras_model(last):
         output = (keras.ops.sigmoid if last == "operation" else keras.layers.Activation("sigmoid"))(output)
     network = keras.Model(given, keras.layers.Activation("linear")(output) if last == "idle layer" else output)
     np.testing.assert_allclose(xk.Model(network, X).predict_proba(X)[:, 1], expit(X["a"]), atol=1e-6)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("end", ["squeeze", "sigmoid", "sigmoid_"])
+def test_a_module_with_its_own_code_is_known_by_the_layer_that_it_returns(end):
+    import torch
+
+    class Scorer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.score, self.unused = torch.nn.Linear(1, 1, bias=False), torch.nn.Sigmoid()
+            self.score.weight.data.fill_(1)
+
+        def forward(self, rows):
+            return getattr(self.score(rows), end)()
+
+    X, network = pd.DataFrame({"a": np.linspace(0, 1, 9)}), Scorer()
+    np.testing.assert_allclose(xk.Model(network, X).predict_proba(X)[:, 1], expit(X["a"]), atol=1e-6)
+    assert not network.score._forward_hooks

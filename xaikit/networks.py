@@ -1,6 +1,8 @@
 """PyTorch and Keras networks as functions from a table to probabilities."""
 
+from collections import deque
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -16,8 +18,11 @@ _ROUNDING = 0.02  # by which a softmax in half precision can miss a sum of 1
 
 def network_probabilities(network: Any, reference: pd.DataFrame) -> Predict:
     """Its last step says what its outputs are. Where that is hidden, their values on the reference rows do."""
-    outputs, last = partial(_outputs, network), _last_step(network)
-    sample = outputs(reference)
+    outputs = partial(_outputs, network)
+    if is_instance(network, "keras", "Model"):
+        sample, last = outputs(reference), _keras_last_step(network)
+    else:
+        sample, last = _torch_last_step(network, reference)
     if last == "logsigmoid":
         return lambda X: _shares(np.exp(outputs(X)))
     if last == "linear" or not ((sample >= 0) & (sample <= 1)).all():
@@ -37,19 +42,32 @@ def _shares(outputs: FloatArray) -> FloatArray:
     return outputs / outputs.sum(axis=1, keepdims=True)
 
 
-def _last_step(network: Any) -> str | None:
+def _keras_last_step(network: Any) -> str | None:
     """Such as "linear" or "sigmoid". A model with code of its own need not call its layers in their order."""
+    if not is_instance(network, "keras", "Sequential", "Function"):
+        return None
+    last = getattr(network, "operations", network.layers)[-1]  # keras.ops.sigmoid is no layer
+    name = getattr(getattr(last, "activation", None), "__name__", "").replace("_", "")
+    passes_on = name == "linear" and not is_instance(last, "keras", "layers.Dense")
+    return None if passes_on else name
+
+
+def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray, str | None]:
+    """The network's outputs, and the kind of the layer that they come from, wherever its code calls that."""
+    from torch import nn
+
     network = getattr(network, "_orig_mod", network)  # inside torch.compile
-    if is_instance(network, "keras", "Sequential", "Function"):
-        last = getattr(network, "operations", network.layers)[-1]  # keras.ops.sigmoid is no layer
-        name = getattr(getattr(last, "activation", None), "__name__", "").replace("_", "")
-        passes_on = name == "linear" and not is_instance(last, "keras", "layers.Dense")
-        return None if passes_on else name
-    if is_instance(network, "torch", "nn.Sequential", exactly=True):
-        idle = "nn.Flatten", "nn.Identity", "nn.Dropout"
-        return _last_step(next((part for part in list(network)[::-1] if not is_instance(part, "torch", *idle)), None))
-    known = is_instance(network, "torch", "nn.Linear", "nn.Sigmoid", "nn.LogSigmoid", exactly=True)
-    return type(network).__name__.lower() if known else None
+    seen: deque[tuple[str, FloatArray]] = deque(maxlen=4)  # the outputs of all layers could fill memory
+
+    def note(layer: Any, _: Any, output: Any) -> None:
+        seen.append((type(layer).__name__.lower(), output.double().cpu().numpy().flatten()))
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if type(layer) in (nn.Linear, nn.Sigmoid, nn.LogSigmoid):
+                hooks.enter_context(layer.register_forward_hook(note))
+        sample = _outputs(network, reference)
+    return sample, next((kind for kind, output in reversed(seen) if np.array_equal(output, sample.ravel())), None)
 
 
 def _outputs(network: Any, X: pd.DataFrame) -> FloatArray:
