@@ -96,6 +96,20 @@ def test_an_explanations_features_are_named_by_its_data():
         pd.testing.assert_frame_equal(xk.aligned({"table": TABLE, "shap": explanation})["shap"].values, TABLE)
 
 
+@pytest.mark.parametrize("named_by", ["instance_names", "data"])
+def test_an_explanation_that_names_the_same_rows_is_matched_by_them(data, named_by):
+    X, y = data
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y)
+    model, turned = xk.Model(forest, X), X[:9][::-1]
+    values = shap.TreeExplainer(forest, X)(turned).values
+    labels = {"instance_names": list(turned.index)} if named_by == "instance_names" else {"data": turned}
+    theirs = shap.Explanation(values, feature_names=list(X), **labels)
+    ours = xk.shap_attributions(model, X[:9])
+    assert xk.disagreement(ours, theirs).score < 1e-6
+    ranks = xk.robustness(xk.necessity_sufficiency(model, X[:9]), {"ours": ours, "theirs": theirs})
+    np.testing.assert_allclose(ranks.importance["theirs"], ranks.importance["ours"], atol=1e-6)
+
+
 def test_interactions_and_losses_are_refused(data):
     X, y = data
     booster = XGBClassifier(n_estimators=5, enable_categorical=False, n_jobs=1).fit(X, y == "car")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
 
+from xaikit.arrays import IntArray
 from xaikit.attribution.result import Attributions
 from xaikit.checks import listing, one_of, plain, unknown
 from xaikit.files import existing_file
@@ -106,6 +107,9 @@ def _from_explanation(explanation: Any, target: Any, like: Attributions | None) 
     values = _checked_values(explanation)
     scale, names = _scale_of(values, explanation.base_values), explanation.feature_names
     known: tuple[Any, ...] | None
+    index = None
+    if like is not None and (order := _row_order(explanation, like)) is not None:
+        index, values = like.values.index, values[order]
     if by_class := values.ndim == 3:
         classes, known = _pick_classes(explanation.output_names, values.shape, target, like)
         values = values[np.arange(len(values)), :, pd.Index(known).get_indexer(classes)]
@@ -113,8 +117,23 @@ def _from_explanation(explanation: Any, target: Any, like: Attributions | None) 
         classes, known = _sliced_class(explanation, like)
     columns = getattr(explanation.data, "columns", None)
     names = columns if names is None and not isinstance(columns, pd.RangeIndex) else names
-    frame = pd.DataFrame(values, columns=_feature_names(names, values.shape[1], like))
-    return Attributions(frame, "SHAP", None, scale, classes, known, labelled=False, one_output=not by_class)
+    frame = pd.DataFrame(values, index, _feature_names(names, values.shape[1], like))
+    classes = None if classes is None else classes.set_axis(frame.index)
+    return Attributions(frame, "SHAP", None, scale, classes, known, labelled=index is not None, one_output=not by_class)
+
+
+def _row_order(explanation: Any, like: Attributions) -> IntArray | None:
+    """Where the rows of `like` are, if the Explanation names just those. Numbers from 0 are no names."""
+    names = explanation.instance_names
+    if names is None and isinstance(explanation.data, pd.DataFrame):
+        names = explanation.data.index
+    if names is None or not like.labelled or len(names) != len(like):
+        return None
+    labels = pd.Index(list(names))
+    if labels.has_duplicates or like.values.index.has_duplicates or labels.equals(pd.RangeIndex(len(labels))):
+        return None
+    order = labels.get_indexer(like.values.index)
+    return None if -1 in order else order
 
 
 def _checked_values(explanation: Any) -> np.ndarray:
