@@ -41,6 +41,20 @@ def test_tiny_costs_are_not_lost_in_the_solvers_tolerance(loan, weight):
         assert (plan.status, plan.objective / weight) == ("optimal", pytest.approx(expected))
 
 
+def test_a_plan_is_kept_unproved_if_time_runs_out_in_its_own_units(loan):
+    class Tiring(pulp.HiGHS):
+        solves = 0
+
+        def actualSolve(self, lp, **options):
+            self.solves += 1
+            stopped = pulp.LpSolveStats(status=pulp.LpSolveStatus.TimeLimit)
+            return super().actualSolve(lp, **options) if self.solves == 1 else stopped
+
+    ordce, solver = xk.OrdCE(loan[0].model, cost=dict.fromkeys(loan[1], 1e-7)), Tiring(msg=False)
+    plan = ordce.explain(loan[1].iloc[0], gamma=0, solver=solver)
+    assert (solver.solves, plan.status, plan.lower_bound) == (2, "feasible", 0) and xk.verify(plan)
+
+
 def test_the_time_spent_loading_the_program_counts(loan, monkeypatch):
     ordce, X = loan
     now, limits, load, start = [0.0], [], pulp.HiGHS.buildSolverModel, highspy.Highs.startSolve
