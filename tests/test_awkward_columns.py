@@ -221,6 +221,16 @@ def test_an_intercept_that_is_changed_in_place_is_noticed(loans):
         xk.necessity_sufficiency(model, loans[0][:1])
 
 
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_best_round_that_is_set_later_is_noticed(loans, library):
+    booster = XGBClassifier(n_estimators=9) if library == "xgboost" else LGBMClassifier(n_estimators=9, verbose=-1)
+    model = xk.Model(booster.set_params(n_jobs=1).fit(*loans), loans[0])
+    xk.necessity_sufficiency(model, loans[0][:1])
+    (booster.get_booster() if library == "xgboost" else booster.booster_).best_iteration = 2
+    with pytest.raises(ValueError, match="Make a new Model"):
+        xk.necessity_sufficiency(model, loans[0][:1])
+
+
 def linear_model(X, weights, intercept, schema):
     estimator = LogisticRegression().fit(X, np.arange(len(X)) % 2)
     estimator.coef_, estimator.intercept_ = np.array([weights], dtype=float), np.array([intercept], dtype=float)

@@ -27,6 +27,11 @@ class Known(NamedTuple):
     numbers: FloatArray  # the only numbers that it can be given, in rising order
     fills: list[Any]  # what its imputers put for missing
 
+    @property
+    def has_none(self) -> bool:
+        """An encoder tells None from NaN."""
+        return any(level is None for level in self.encoded)
+
 
 class Encoding:
     """Encodes rows by a schema, and decodes them to the columns and dtypes of the reference data."""
@@ -50,8 +55,9 @@ class Encoding:
         self.limits = self._limits_of(schema)  # low and high
         self._positions = {f.name: {level: i for i, level in enumerate(f.levels)} for f in schema if not f.numeric}
         own = [(known or {}).get(feature.name, Known([], np.zeros(0), [])) for feature in schema]
-        # The columns of objects whose encoder knows None, which it tells from NaN.
-        self._with_none = {f.name for j, f in enumerate(schema) if _takes_none(f, reference, own[j].encoded)}
+        self._with_none = {
+            f.name for j, f in enumerate(schema) if own[j].has_none and not f.columns and _takes_none(reference[f.name])
+        }
         objects = [f.name for f in schema if f.numeric and types.is_object_dtype(self.dtypes[f.name])]
         self._integers = {name for name in objects if types.infer_dtype(reference[name]) == "integer"}
         self._levels = {
@@ -328,14 +334,13 @@ def _codes(feature: Feature, reference: pd.DataFrame, known: Known) -> FloatArra
     return np.flatnonzero([level in usable for level in feature.levels]).astype(float)
 
 
-def _takes_none(feature: Feature, reference: pd.DataFrame, encoded: list[Any]) -> bool:
-    if feature.columns or not any(level is None for level in encoded) or reference[feature.name].dtype != object:
+def _takes_none(column: pd.Series) -> bool:
+    if column.dtype != object:
         return False
-    column = reference[feature.name]
     kinds = {cell is None for cell in column[column.isna()]}
     if len(kinds) > 1:
         raise ValueError(
-            f"Column {feature.name!r} has both None and NaN for missing, and the model's encoder tells them apart. "
+            f"Column {column.name!r} has both None and NaN for missing, and the model's encoder tells them apart. "
             "Replace one by the other."
         )
     return False not in kinds

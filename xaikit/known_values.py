@@ -42,7 +42,7 @@ def keeping_none(table: pd.DataFrame, given: Any, known: dict[Hashable, Known]) 
     """`table` with objects, as `given`, where an encoder knows None. Any other dtype would make NaN of it."""
     table = table.copy(deep=False)
     for name, own in known.items():
-        if any(level is None for level in own.encoded):
+        if own.has_none:
             cells = given[:, table.columns.get_loc(name)] if isinstance(given, np.ndarray) else table[name]
             if cells.dtype == object or not pd.isna(cells).any():
                 table[name] = pd.Series(cells, table.index, dtype=object)

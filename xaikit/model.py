@@ -13,7 +13,7 @@ from xaikit.batch import on_threads
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import keeping_none, known_values
-from xaikit.predictors import Predictor, Trial, learned_objects, marks_of, predictor_for
+from xaikit.predictors import Predictor, Trial, learned_objects, mark_of, predictor_for
 from xaikit.schema import Schema, as_table
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Model:
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
         self._learned = learned_objects(estimator)
-        self._marks = marks_of(self._learned)
+        self._marks = list(map(mark_of, self._learned))
         # A library's estimator gets a longer trial, by which a refit is noticed and its structure is checked.
         self._trial = self._run_trial(*tried) if self._learned else None
         if self._trial is None:
@@ -279,7 +279,7 @@ class Model:
         if self._trial is None:
             return False
         learned = learned_objects(self.estimator)
-        if (marks := marks_of(learned)) != self._marks:
+        if (marks := list(map(mark_of, learned))) != self._marks:
             rows, classes, probabilities, n_classes = self._trial
             before = np.eye(n_classes)[classes] if probabilities is None else probabilities
             if np.abs(self.probabilities(rows) - before).max() > 1e-5:

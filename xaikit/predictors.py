@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -75,9 +75,11 @@ def learned_objects(estimator: Any) -> list[Any]:
     return found
 
 
-def marks_of(learned: list[Any]) -> list[int | bytes]:
-    """What tells these objects from others while they live. An intercept or a weight may also be changed in place."""
-    return [part.tobytes() if type(part) is np.ndarray and part.size <= 10_000 else id(part) for part in learned]
+def mark_of(part: Any) -> Hashable:
+    """What tells a learned object from others while it lives. Weights and the best round can change in place."""
+    if type(part) is np.ndarray and part.size <= 10_000:
+        return part.tobytes()
+    return (id(part), getattr(part, "best_iteration", None)) if type(part).__name__ == "Booster" else id(part)
 
 
 def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor:
