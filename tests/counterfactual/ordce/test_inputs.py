@@ -211,9 +211,7 @@ def test_features_of_very_different_scales(way, gamma):
     y, objectives = plain["income"] - plain["rate"] > 0.5, []
     for X in (plain, plain * [1e7, 1e-4]):
         estimator = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
-        ordce = way.explainer(estimator, X)
-        effects = ordce.interactions * X.std().to_numpy()[:, None] / X.std()
-        plan = xk.OrdCE(ordce.model, effects).explain(X[:1], gamma=gamma, solver=way.solver)
+        plan = way.explainer(estimator, X).explain(X[:1], gamma=gamma, solver=way.solver)
         assert plan.status == way.found and xk.verify(plan)
         objectives.append(plan.objective)
     assert objectives[1] == pytest.approx(objectives[0], rel=1e-5)

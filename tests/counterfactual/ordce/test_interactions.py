@@ -26,7 +26,7 @@ def test_categories_constants_and_gaps(loan, method):
     X = loan[0].model.reference[["WorkPerDay", "Income"]].assign(same=1, kind=["a", "b"] * 500)
     X["Income"] = X["Income"].mask(X.index < 20)
     effects = xk.interaction_matrix(X, method)
-    expected = 4 if method == "causal" else X["Income"].corr(X["WorkPerDay"])
+    expected = 4 if method == "causal" else np.polyfit(*X.dropna()[["WorkPerDay", "Income"]].T.to_numpy(), 1)[0]
     assert effects.loc["Income", "WorkPerDay"] == pytest.approx(expected, rel=0.06)
     assert not effects[["same", "kind"]].any(axis=None) and not effects.loc[["same", "kind"]].any(axis=None)
     assert not np.diag(effects).any()

@@ -20,8 +20,9 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
     """The total effect of a unit change in one feature on another, as `M.loc[effect, cause]`.
 
     `X` is a table, or a Model, whose schema then says what is an ordinal or a category. "causal" estimates a graph
-    by DirectLiNGAM, and "correlation" takes the correlations. Or give your own graph as `direct_effects`, a DataFrame
-    of the same layout. Unordered categories, their dummies and constant columns have no interactions.
+    by DirectLiNGAM, and "correlation" takes each correlation for an effect in standard deviations. Or give your own
+    graph as `direct_effects`, a DataFrame of the same layout. Unordered categories, their dummies and constant columns
+    have no interactions.
     """
     one_of("method", method, ("causal", "correlation"))
     if (X is None) == (direct_effects is None):
@@ -46,7 +47,9 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
         effects[np.ix_(used, used)] = _direct_lingam(Z, used)
         effects = _total_effects(effects, names)
     elif len(used) > 1:
-        effects[np.ix_(used, used)] = pd.DataFrame(Z, copy=False).corr().fillna(0).iloc[used, used]
+        correlations = pd.DataFrame(Z, copy=False).corr().fillna(0).to_numpy()[np.ix_(used, used)]
+        spreads = np.array([np.nanstd(Z[:, j]) for j in used])
+        effects[np.ix_(used, used)] = correlations * spreads[:, None] / spreads
         np.fill_diagonal(effects, 0)
     return _labelled(effects, names)
 
