@@ -73,3 +73,20 @@ def test_right_and_wrong_predictions_use_labels_and_the_cut_off():
 def test_a_missing_value_is_unequal_to_everything(dtype):
     jobs = X[["job"]].astype(dtype)
     assert xk.select_rows(jobs, "job != 'cook'").tolist() == [False, True, True, True]
+
+
+def test_in_agrees_with_equals_on_dates_and_float32():
+    X = pd.DataFrame(
+        {"day": pd.to_datetime(["2020-01-01", "2021-01-01", None]), "rate": np.float32([0.1, 0.2, np.nan])}
+    )
+    for test in ("day {} ['2020-01-01', '1999-01-01']", "rate {} [0.1, 7]"):
+        assert xk.select_rows(X, test.format("in")).tolist() == [True, False, False]
+        assert xk.select_rows(X, test.format("not in")).tolist() == [False, True, True]
+
+
+def test_a_query_knows_the_models_ordinals_and_the_tables_other_columns():
+    X = pd.DataFrame({"school": ["primary", "secondary", "bachelor", "master"]})
+    model = xk.Model(lambda X: X.school == "master", X, xk.Schema.infer(X, ordinal={"school": list(X.school)}))
+    table, right = X.assign(sex=list("fmff")), {"predictions": "right", "y": [False] * 4}
+    assert xk.select_rows(table, "school >= 'bachelor'", model=model).tolist() == [False, False, True, True]
+    assert xk.select_rows(table, "sex == 'f'", model=model, **right).tolist() == [True, False, True, False]

@@ -21,7 +21,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq, ast.NotEq: lambda left, right: ~(left == right).fillna(False),
     ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge,
-    ast.In: lambda column, values: column.isin(values), ast.NotIn: lambda column, values: ~column.isin(values),
+    ast.In: lambda column, values: _among(column, values), ast.NotIn: lambda column, values: ~_among(column, values),
 }  # fmt: skip
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 _WORDS = {"&": " and ", "|": " or ", "~": " not "}
@@ -49,15 +49,35 @@ def select_rows(
     one_of("predictions", predictions, ("all", "right", "wrong"))
     if not isinstance(query, str):
         raise TypeError(f"The query must be text, not a {type(query).__name__}.")
-    X = as_table(X) if model is None else model.encoding.align(X)
-    keep = _matches(X, query) if query.strip() else np.ones(len(X), dtype=bool)
+    if model is None:
+        X = as_table(X)
+    elif not isinstance(X, pd.DataFrame):  # a table may have further columns to query
+        X = model.encoding.align(X)
+    keep = _matches(_ordered(X, model), query) if query.strip() else np.ones(len(X), dtype=bool)
     if predictions != "all":
         if model is None or y is None:
             raise ValueError(f"predictions={predictions!r} needs the model and the true labels y.")
         codes, labels = pd.factorize(np.asarray(by_row(y, X.index, "y")), use_na_sentinel=False)
         truth = np.array([model.position(label) for label in labels])[codes]
-        keep = keep & ((model.rows(X)[2] == truth) == (predictions == "right"))
+        inputs = X.loc[:, X.columns.isin(model.encoding.columns)]
+        keep = keep & ((model.rows(inputs)[2] == truth) == (predictions == "right"))
     return pd.Series(keep, index=X.index, name="selected")
+
+
+def _ordered(X: pd.DataFrame, model: Model | None) -> pd.DataFrame:
+    """So that the model's ordinals compare by their levels, and not by the alphabet."""
+    X = X.copy(deep=False)
+    for feature in model.schema if model else ():
+        if feature.kind == "ordinal" and feature.name in X and not types.is_numeric_dtype(X[feature.name]):
+            X[feature.name] = pd.Categorical(X[feature.name], feature.levels, ordered=True)
+    return X
+
+
+def _among(column: pd.Series, values: list[Any]) -> pd.Series:
+    """As == would say, which reads text as a date and a number as float32 where the column calls for it."""
+    if types.is_datetime64_any_dtype(column) or types.is_float_dtype(column):
+        return functools.reduce(operator.or_, ((column == value).fillna(False) for value in values), column.isin([]))
+    return column.isin(values)
 
 
 def _matches(X: pd.DataFrame, query: str) -> BoolArray:
