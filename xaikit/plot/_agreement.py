@@ -108,7 +108,7 @@ def feature_disagreement(
     if floor is not None:
         noise = floor.features.loc[features.index, floor.own].max(axis=1)
         ax.scatter(noise, y, marker="D", s=26, color=INK, edgecolor="white", zorder=3, label="noise floor")
-    ax.set(xlabel="score (0 = agreement)", ylabel="feature (share of all attribution)")
+    ax.set(xlabel="score (0 = agreement)", ylabel="feature (share of\nall attribution)")
     ax.set_title("Where do the explainers disagree?")
     legend_below(ax, 3)
     return ax

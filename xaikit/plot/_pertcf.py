@@ -55,7 +55,10 @@ def pertcf_path(explainer: "PertCF", *results: Counterfactual, ax: Axes | None =
     ax.set(xlabel="weighted distance from the query", ylabel="probability of the target", ylim=(-0.04, 1.04))
     found = [result for result in results if result.found]
     for result in found:
-        assert result.encoded_path is not None
+        if result.encoded_path is None:
+            raise ValueError(
+                "This answer has no path, as those of OrdCE and of an audit's files don't. Ask PertCF anew."
+            )
         refined, target = result.settings["refine"], model.position(result.target)
         name, colour = ("refined", COLOURS["PertCF"]) if refined else ("published", COLOURS["published"])
         points = np.vstack([result.encoded_original, result.encoded_path])
@@ -130,6 +133,8 @@ def metric_sweep(
     single = lines == "num_iter" and lines not in sweep
     for column in (metric, x) if single else (metric, x, lines):
         one_of("column", column, sweep.columns)
+    if sweep.duplicated([x] if single else [x, lines]).any():
+        raise ValueError(f"The sweep has several rows per {x!r} and line. Select one value of each further setting.")
     ax, groups = axes(ax), sweep.sort_values(x).groupby(np.zeros(len(sweep)) if single else lines, dropna=False)
     colours = colormaps["viridis"](np.linspace(0, 0.85, groups.ngroups))
     for k, (value, group) in enumerate(groups):
@@ -137,7 +142,7 @@ def metric_sweep(
         width = 3.2 - 2.2 * k / max(groups.ngroups - 1, 1)
         label = "None" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
         ax.plot(group[x], group[metric], "o-", color=colours[k], linewidth=width, markersize=2 * width, label=label)
-    if sweep[x].max() >= 50 * sweep[x].min() > 0:
+    if pd.api.types.is_numeric_dtype(sweep[x]) and sweep[x].max() >= 50 * sweep[x].min() > 0:
         log_x(ax)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     low, high = ax.get_ylim()

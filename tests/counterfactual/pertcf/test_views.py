@@ -85,3 +85,10 @@ def test_a_sweep_shows_the_setting_none_and_needs_no_second_setting():
     lines = xk.plot.metric_sweep(sweep, "validity", lines="max_predictions").lines
     assert {line.get_label(): list(line.get_ydata()) for line in lines} == {"20": [0.8, 0.9], "None": [1, 1]}
     assert len(xk.plot.metric_sweep(sweep[:2], "validity").lines) == 1
+
+
+def test_a_sweep_takes_text_settings_and_refuses_a_hidden_third():
+    sweep = pd.DataFrame({"target": ["a", "b"] * 2, "noise": [0, 0, 0.1, 0.1], "validity": [1, 1, 0.8, 0.9]})
+    assert len(xk.plot.metric_sweep(sweep, "validity", "target", "noise").lines) == 2
+    with pytest.raises(ValueError, match="several rows per 'target'"):
+        xk.plot.metric_sweep(sweep, "validity", "target")
