@@ -114,7 +114,8 @@ def _recourse(subject: Subject, denied: DeniedPlans) -> Iterator[str]:
         yield f"Half have a plan that costs at most {row.median_cost:.3g}, where 1 is a move across one feature's whole"
         yield "range, or one change of category."
     if len(used := denied.overall.features().iloc[:3, 0]):
-        yield f"Plans most often change {', '.join(f'{name!r} ({share:.0%})' for name, share in used.items())}."
+        shares = ", ".join(f"{name!r} ({share:.0%})" for name, share in used.items())
+        yield f"Plans most often change {shares}, in shares of the rows searched."
     if denied.examples:
         example = denied.examples[len(denied.examples) // 2]
         yield f"Row {example.label} is an example. {example.sentence}"

@@ -32,7 +32,8 @@ def grouped(column: pd.Series) -> tuple[pd.Series, list[str]]:
                 f"The group column {column.name!r} has {count:,} different values among the test rows, and the limit "
                 f"is {MOST_GROUPS}. Merge them into fewer groups."
             )
-        cuts = column.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
+        below_top = column[column < column.max()].max()  # a cut at the greatest value could leave a single band
+        cuts = column.quantile([0.25, 0.5, 0.75], interpolation="lower").clip(upper=below_top).unique()
         bands = np.searchsorted(cuts, column.to_numpy(dtype=float)).astype(float)
         bands[column.isna()] = np.nan
         ends = column.groupby(bands).agg(["min", "max"])
@@ -50,8 +51,9 @@ def standing_for(model: Model, column: pd.Series) -> list[Hashable]:
     own = [f.name for f in model.schema if column.name in (f.columns or (f.name,))]
     if column.nunique() > len(column) / 10:  # small groups determine features by chance
         return own
-    encoded = pd.DataFrame(model.encoded_reference)
-    within = encoded.groupby(pd.factorize(column)[0]).nunique().max()
+    codes = pd.factorize(column)[0]
+    encoded = pd.DataFrame(model.encoded_reference)[codes >= 0]  # a row without a group tells nothing
+    within = encoded.groupby(codes[codes >= 0]).nunique().max()
     copies = np.flatnonzero((within == 1) & (encoded.nunique() > 1))
     return list(dict.fromkeys([*own, *(model.schema.names[j] for j in copies)]))
 

@@ -41,10 +41,10 @@ class DeniedPlans:
         frame = _by_name(self.plans)[["predicted", "status", "probability_before", "probability_after", "changes"]]
         if (summed := self.by_group or self.overall) is not None:
             frame = summed.rows.drop(columns="status").join(frame)
-        return frame.rename_axis("row")
+        return _by_row(frame)
 
     def ordered_frame(self) -> pd.DataFrame:
-        return _by_name(self.ordered).rename_axis("row")
+        return _by_row(_by_name(self.ordered))
 
     def _lines(self) -> list[str]:
         pairs = zip(self.examples, self.ordered, strict=True)
@@ -57,6 +57,10 @@ class DeniedPlans:
 
     def _repr_html_(self) -> str:
         return "".join(map(paragraph, self._lines()))
+
+
+def _by_row(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.rename_axis("row") if frame.index.nlevels == 1 else frame
 
 
 def _by_name(plans: Counterfactuals) -> pd.DataFrame:
