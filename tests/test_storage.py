@@ -7,6 +7,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import xaikit as xk
 from xaikit.files import replacing
@@ -205,7 +206,7 @@ def test_plans_are_verified_against_a_later_model(X, schema, plans, tmp_path):
     [
         ("a,b", "not JSON"),
         ("[]", "no counterfactuals"),
-        ('{"format": "xaikit-plans", "version": 2}', "version is 2"),
+        ('{"format": "xaikit-plans", "version": 3}', "version is 3"),
         ('{"format": "xaikit-plans", "version": 1}', "lacks the entry 'plans'"),
         ('{"format": "xaikit-plans", "version": 1, "plans": {"a": 1}}', "Can't load plans.*indices"),
     ],
@@ -248,3 +249,16 @@ def test_a_level_with_an_unusual_line_break(tmp_path):
     schema = xk.Schema.infer(pd.DataFrame({"kind": ["other\x85", "a\u2028b"]}))
     xk.save_schema(schema, tmp_path / "schema.yaml")
     assert xk.load_schema(tmp_path / "schema.yaml") == schema
+
+
+@pytest.mark.parametrize(("stored", "version"), [((1, 0), 1), ((2, 1), 1), ((2, 1), 2)])
+def test_plans_open_with_the_right_classes_where_names_and_labels_clash(tmp_path, stored, version):
+    X = pd.DataFrame({"a": np.linspace(0, 1, 20)})
+    model = xk.Model(LogisticRegression().fit(X, (X.a > 0.5).astype(int)), X, class_names=[1, 2])
+    xk.save_results(xk.PertCF(model, "uniform").explain(X.iloc[-1], target=1), path := tmp_path / "plans.json")
+    content = json.loads(path.read_text())
+    assert (content["version"], content["plans"][0]["target"]) == (2, 1)
+    content["plans"][0] |= dict(zip(["predicted", "target"], stored, strict=True))
+    path.write_text(json.dumps(content | {"version": version}))
+    [plan] = xk.load_plans(path, model)
+    assert (plan.predicted, plan.target) == (2, 1) and xk.verify(plan) and model.estimator.predict(X[:1]) == 0

@@ -49,6 +49,10 @@ class Encoding:
         # The features whose columns get another dtype if a value is missing.
         first = [self.dtypes[(feature.columns or (feature.name,))[0]] for feature in schema]
         self.widening = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind in "iub" for dtype in first])
+        self.narrow = [j for j in self.widening.tolist() if first[j].itemsize <= 2]  # of them, those that fit float32
+        # Whether decoding surely gives back the very cells. Objects, and numbers stored as text or levels, may change.
+        recast = [f.numeric and not types.is_numeric_dtype(dtype) for f, dtype in zip(schema, first, strict=True)]
+        self.keeps_cells = not any(recast) and not any(map(types.is_object_dtype, self.dtypes.values()))
         self.single = np.array([dtype == np.float32 for dtype in storage])
         # What each dtype can hold. Past 2^53 a float can't tell neighbouring integers apart.
         self.storable = np.array([_range_of(dtype) for dtype in storage]).T
@@ -66,7 +70,7 @@ class Encoding:
             if not f.numeric and not f.columns
         }
         # Per feature of which the estimator knows only some values: those, encoded.
-        self.codes = {j: codes for j, f in enumerate(schema) if len(codes := _codes(f, reference, own[j]))}
+        self.codes = {j: codes for j, f in enumerate(schema) if len(codes := _codes(f, reference, first[j], own[j]))}
         in_order = tuple(self.columns) == schema.names
         self._all_numbers = self.numeric.all() and in_order
         # A table of plain numbers and flags decodes with a step per dtype, not per column.
@@ -324,9 +328,12 @@ def _cast(z: FloatArray, dtype: Any) -> Any:
     return z if whole and np.isnan(z).any() else z.astype(dtype)
 
 
-def _codes(feature: Feature, reference: pd.DataFrame, known: Known) -> FloatArray:
+def _codes(feature: Feature, reference: pd.DataFrame, dtype: Any, known: Known) -> FloatArray:
     if feature.numeric:
-        return known.numbers
+        stored = getattr(dtype, "categories", ())  # any other would decode as missing
+        return (
+            known.numbers if len(known.numbers) or not len(stored) else np.unique(pd.to_numeric(stored).astype(float))
+        )
     if feature.columns or not known.encoded or set(known.encoded) >= set(feature.levels):
         return np.zeros(0)
     # A declared level may be in no training row. One that a reference row has is tolerated.

@@ -1,5 +1,6 @@
 """Matching rows by their labels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,11 @@ import pandas as pd
 
 from xaikit.arrays import IntArray
 from xaikit.checks import clean, listing
+
+
+def clash(labels: Sequence[Any], names: Sequence[Any]) -> bool:
+    """Whether one class's name is another's label, as with the names 1 and 2 for the labels 0 and 1."""
+    return any(name != label and name in labels for label, name in zip(labels, names, strict=True))
 
 
 def respelled(labels: pd.Index, others: pd.Index) -> pd.Index:

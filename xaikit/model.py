@@ -13,7 +13,9 @@ from xaikit.batch import on_threads
 from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import keeping_none, known_values
-from xaikit.predictors import Predictor, Trial, learned_objects, mark_of, predictor_for
+from xaikit.labels import clash
+from xaikit.predictors import Predictor, Trial, has_own_steps, learned_objects, mark_of, predictor_for
+from xaikit.round_trip import refuse_changed_answers, telling_rows
 from xaikit.schema import Schema, as_table
 
 if TYPE_CHECKING:
@@ -34,8 +36,8 @@ class Model:
     `estimator` is scikit-learn style (Pipelines too), a native booster, a PyTorch or Keras network, a function from
     a DataFrame to probabilities or labels, or a pair of functions (labels, probabilities). `X` is the reference data:
     it gives ranges, backgrounds and neighbours. `class_names` are shown in place of the estimator's labels, and are
-    the labels of one that has none. `threshold` is the probability from which a binary model predicts its second
-    class. `outcome` names what is predicted.
+    the labels if it has none, or if one class's name is another's label. `threshold` is the probability from which a
+    binary model predicts its second class. `outcome` names what is predicted.
 
     `predict` and `predict_proba` take the user's rows. The methods work on encoded rows (see `Encoding`) and class
     positions, through `rows`, `classify` and `probabilities`.
@@ -70,6 +72,9 @@ class Model:
         numbers = [column for f in self.schema if f.numeric or f.columns for column in f.columns or (f.name,)]
         texts = [column for column in numbers if self.encoding.dtypes[column].kind == "O"]
         self._texts = {column: table[column].copy() for column in texts}
+        self._learned = learned_objects(estimator)
+        self._marks = list(map(mark_of, self._learned))
+        self._own_steps = has_own_steps(estimator, self._learned)
         self.threshold = None if threshold is None else number("threshold", threshold, 0, 1)
 
         self.classes, self.class_names, self._returned = self._naming_missing(
@@ -84,12 +89,12 @@ class Model:
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
-        self._learned = learned_objects(estimator)
-        self._marks = list(map(mark_of, self._learned))
         # A library's estimator gets a longer trial, by which a refit is noticed and its structure is checked.
         self._trial = self._run_trial(*tried) if self._learned else None
         if self._trial is None:
             self._checked(self.encoded_reference[tried], self.reference_index[tried])
+        if self._own_steps or not self.encoding.keeps_cells:
+            self._check_round_trip(table, telling_rows(table, tried))
 
     @cached_property
     def reference(self) -> pd.DataFrame:
@@ -197,7 +202,10 @@ class Model:
         output = self._call(self.predictor.labels, Z)
         if output.size != len(Z):
             raise ValueError("The model predicts several outputs per row, and xaikit explains one.")
-        codes, labels = pd.factorize(output.ravel(), use_na_sentinel=False)
+        return self._positions_of(output.ravel())
+
+    def _positions_of(self, returned: np.ndarray) -> IntArray:
+        codes, labels = pd.factorize(returned, use_na_sentinel=False)
         if strays := [label for label in labels if label not in self._returned]:
             raise ValueError(
                 f"The model predicted {listing(strays)}, but its classes are {listing(self.classes)}. "
@@ -302,6 +310,21 @@ class Model:
         except ValueError, TypeError:  # a step such as log(income - debt) may refuse a mixture
             return self._naming_missing(partial(ask, rows), rows, self.reference_index[at])
 
+    def _check_round_trip(self, table: pd.DataFrame, at: IntArray) -> None:
+        def answer(X: pd.DataFrame) -> FloatArray:
+            if self.predictor.probabilities is not None:
+                return _as_probabilities(np.atleast_1d(self.predictor.probabilities(X)))
+            assert self.predictor.labels is not None
+            return np.eye(len(self.classes))[self._positions_of(np.ravel(self.predictor.labels(X)))]
+
+        Z = self.encoded_reference[at]
+        refuse_changed_answers(
+            lambda X: self._naming_missing(partial(answer, X), Z, self.reference_index[at]),
+            table.iloc[at],
+            self.encoding.decode(Z),
+            self._own_steps,
+        )
+
     def _tables(self, Z: FloatArray, size: int) -> Iterator[pd.DataFrame]:
         return (self.encoding.decode(Z[start : start + size]) for start in range(0, len(Z), size))
 
@@ -313,7 +336,8 @@ class Model:
         return max(1, min(_CHUNK_CELLS // len(self.schema), max(2000, 5 * _CHUNK_CELLS // widest)))
 
     def _call(self, predict: Callable[[pd.DataFrame], Any], Z: FloatArray) -> np.ndarray:
-        if len(groups := self.encoding.by_dtypes(Z)) > 1:  # one row's gap must not change what another is given as
+        # One row's gap changes a column's dtype for all, which matters to the user's code and to float32's rounding.
+        if (self._own_steps or self.encoding.single.any()) and len(groups := self.encoding.by_dtypes(Z)) > 1:
             return np.concatenate([self._call(predict, Z[rows]) for rows in groups])[np.concatenate(groups).argsort()]
         parts = [np.atleast_1d(predict(X)) for X in self._tables(Z, self._rows_per_call)]
         output = parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -347,7 +371,7 @@ class Model:
         names = returned if names is None else tuple(map(plain, names))
         if len(names) != len(returned) or len(set(names)) != len(names):
             raise ValueError(f"class_names must give the {len(returned)} classes a name each, not {listing(names)}.")
-        return names if own is None else returned, names, returned
+        return names if own is None or clash(returned, names) else returned, names, returned
 
     def _unnamed_classes(self, names: Any) -> tuple[Any, ...]:
         """The labels that a function returns, from what it predicts for the reference rows and the given names."""

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
 
 # Where an estimator keeps others that predict for it.
-_STEPS = ("steps", "transformer_list", "estimator", "best_estimator_")
+_STEPS = ("steps", "transformer_list", "transformers_", "estimator", "estimators", "best_estimator_")
 
 
 def is_instance(thing: Any, module: str, *names: str, exactly: bool = False) -> bool:
@@ -69,16 +69,34 @@ def learned_objects(estimator: Any) -> list[Any]:
         seen.add(id(part))
         if isinstance(part, list | tuple):
             parts += part
-        elif hasattr(part, "fit") and type(part).__module__.split(".")[0] in ("sklearn", "xgboost", "lightgbm"):
+        elif hasattr(part, "fit") and _of_library(part):
             found += [part, *vars(part).values()]
             parts += [getattr(part, name) for name in _STEPS if name in vars(part)]
+        elif found and hasattr(part, "fit"):  # a step of the user's own
+            found.append(part)
     return found
+
+
+def _of_library(part: Any) -> bool:
+    return type(part).__module__.split(".")[0] in ("sklearn", "xgboost", "lightgbm")
+
+
+def has_own_steps(estimator: Any, learned: list[Any]) -> bool:
+    """Whether code of the user's gets the tables. A network gets only their numbers."""
+    steps = [part for part in learned if hasattr(type(part), "fit")] or [estimator]
+    return not is_network(estimator) and any(getattr(step, "func", None) or not _of_library(step) for step in steps)
+
+
+def is_network(estimator: Any) -> bool:
+    return is_instance(estimator, "keras", "Model") or is_instance(estimator, "torch", "nn.Module")
 
 
 def mark_of(part: Any) -> Hashable:
     """What tells a learned object from others while it lives. Weights and the best round can change in place."""
-    if type(part) is np.ndarray and part.size <= 10_000:
-        return part.tobytes()
+    if type(part) is np.ndarray:  # of a large one, a sample
+        return id(part), (part if part.size <= 10_000 else part.flat[:: part.size // 1000]).tobytes()
+    if type(part) is list and part and type(part[0]) is np.ndarray:
+        return tuple(map(mark_of, part))
     return (id(part), getattr(part, "best_iteration", None)) if type(part).__name__ == "Booster" else id(part)
 
 
@@ -87,7 +105,7 @@ def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor
         if len(estimator) != 2 or not all(map(callable, estimator)):
             raise TypeError("A pair of functions must be (predict, predict_proba).")
         return Predictor(*estimator)
-    if is_instance(estimator, "keras", "Model") or is_instance(estimator, "torch", "nn.Module"):
+    if is_network(estimator):
         from xaikit.networks import network_probabilities
 
         return Predictor(None, network_probabilities(estimator, next(tables(2000))))

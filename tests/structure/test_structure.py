@@ -180,6 +180,14 @@ def test_a_gap_beside_float32_is_read_rightly_or_left_to_the_estimator(downcast,
     np.testing.assert_array_equal(both[[0, -1]], model.probabilities(Z[:2]))
 
 
+def test_a_row_that_is_left_to_the_estimator_keeps_its_budget(downcast, monkeypatch):
+    (model, X), asked = downcast, []
+    pertcf, native = xk.PertCF(model, "uniform"), model.estimator.predict_proba
+    monkeypatch.setattr(model, "_was_refitted", lambda: False)
+    monkeypatch.setattr(model.estimator, "predict_proba", lambda rows: asked.append(len(rows)) or native(rows))
+    assert pertcf.explain(X[:1].assign(loans=np.nan), max_predictions=100).found and 0 < sum(asked) <= 104
+
+
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
 def test_a_booster_cuts_off_the_fraction_of_a_code_that_was_filled_in(name):
     X = pd.DataFrame({"code": np.tile([0.0, 1, 1, 2, 3], 60), "age": np.arange(300.0)})

@@ -73,6 +73,29 @@ def test_no_plan_changes_the_group_or_its_dummy(table):
     assert {plan.order for plan in [*denied.plans, *denied.ordered]} == {("age",)}
 
 
+def test_a_few_rows_without_a_group_leave_its_dummy_held(table):
+    table["sex"] = pd.Series(np.where(table["owner"], "f", "m"), table.index).mask(np.arange(len(table)) < 20)
+    subject = xk.prepare_audit(table, "decision_tree", target="y", group="sex")
+    assert subject.model.schema["owner"].change == "fixed"
+
+
+def test_a_quantity_that_is_mostly_at_its_top_has_two_groups(table, saved):
+    table["paid"] = [*range(1, 41), *[100] * 360]
+    estimator = saved(LogisticRegression().fit(table[["age"]], table["y"]))
+    groups = xk.prepare_audit(table, estimator, target="y", group="paid").groups
+    assert groups.value_counts(sort=False).tolist() == [40, 360]
+
+
+@pytest.mark.parametrize("favourable", [1, 2])
+def test_the_tables_labels_1_and_2_are_not_taken_for_the_models_0_and_1(table, saved, favourable):
+    table = table.assign(y=1 + (table.y == "yes")).set_index([table.index, table.index % 2])
+    fitted = LogisticRegression().fit(table[["age"]], table["y"] - 1)
+    subject = xk.prepare_audit(table, saved(fitted), target="y", favourable=favourable)
+    denied = xk.denied_plans(subject, 3, n_examples=1)
+    assert denied.n_denied == (fitted.predict(table[["age"]]) + 1 != favourable).sum()
+    assert set(denied.ordered_frame().target) == {favourable} and set(denied.to_frame().predicted) == {3 - favourable}
+
+
 def test_a_quantity_is_cut_at_its_quartiles_and_missing_is_a_group(table, saved):
     table["years"] = [*range(1, 397), *[np.nan] * 4]
     subject = xk.prepare_audit(

@@ -9,6 +9,7 @@ from xaikit.checks import clean, listing, plain, unknown
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import every_column, with_features
 from xaikit.datasets.inspection import contains, fitted_columns, key
+from xaikit.labels import clash
 from xaikit.model import Model
 from xaikit.schema import Schema
 from xaikit.storage.schemas import by_text
@@ -62,7 +63,7 @@ def _renamed(data: Dataset, names: dict[Any, str]) -> Dataset:
 
 def with_labels_of(data: Dataset, estimator: Any) -> Dataset:
     """`data` with the labels that `estimator` predicts, under the table's class names."""
-    if not hasattr(estimator, "classes_") or np.ndim(estimator.classes_[0]):
+    if not _has_labels(estimator):
         # An estimator without labels of its own takes the class names as its labels.
         data = _relabelled(data, data.class_names, data.class_names)
         return data.noting(f"The model has no labels, so its classes are taken to be {listing(data.labels)}, in order.")
@@ -83,11 +84,16 @@ def with_labels_of(data: Dataset, estimator: Any) -> Dataset:
     if counted and len(classes) == len(data.labels):
         pairs = ", ".join(f"{position} is {label!r}" for position, label in enumerate(data.labels))
         note = f"The model's classes are numbers, which were matched to the labels in sorted order: {pairs}."
-        return _relabelled(data, classes, data.class_names).noting(note)
+        labels = data.class_names if clash(classes, data.class_names) else classes  # as Model takes them
+        return _relabelled(data, labels, data.class_names).noting(note)
     raise ValueError(
         f"The model predicts {listing(classes)}, but the target {data.y.name!r} holds {listing(data.labels)}. "
         "Name the column that the model was fitted to predict, with the same labels."
     )
+
+
+def _has_labels(estimator: Any) -> bool:
+    return hasattr(estimator, "classes_") and not np.ndim(estimator.classes_[0])
 
 
 def _relabelled(data: Dataset, labels: tuple[Any, ...], names: tuple[Any, ...]) -> Dataset:
@@ -95,6 +101,6 @@ def _relabelled(data: Dataset, labels: tuple[Any, ...], names: tuple[Any, ...]) 
 
 
 def model_for(estimator: Any, train: Dataset, threshold: float | None) -> Model:
-    named = hasattr(estimator, "classes_")
+    named = _has_labels(estimator) and set(train.labels) <= set(estimator.classes_)
     names = dict(zip(train.labels, train.class_names, strict=True)) if named else train.class_names
     return Model(estimator, train.X, train.schema, names, threshold, train.outcome)

@@ -18,12 +18,14 @@ from xaikit.storage.json_values import cell, rows_of_cells, tagged, untagged
 from xaikit.storage.schemas import by_text
 from xaikit.storage.spreadsheets import write_csv
 
-VERSION = 1
+TABLE_VERSION = 1
+PLANS_VERSION = 2  # 1 has the estimator's own labels, also where a Model takes the class names for them
 
 _FIGURES = (
     "distance", "ordering_cost", "objective", "lower_bound", "gamma", "probability_before", "probability_after",
     "seconds",
 )  # fmt: skip
+_CLASSES = ("predicted", "target")
 _FIELDS = ("label", "predicted", "target", "status", "method", "relaxation", "note", "settings")
 
 
@@ -41,12 +43,12 @@ def save_results(result: Any, path: PathLike) -> None:
     if suffix == ".json" and isinstance(result, Counterfactual | Counterfactuals):
         plans = [result] if isinstance(result, Counterfactual) else result
         index_names = tagged(list(getattr(result, "index_names", ())))
-        head = {"format": "xaikit-plans", "version": VERSION, "index_names": index_names}
+        head = {"format": "xaikit-plans", "version": PLANS_VERSION, "index_names": index_names}
         return _write_json(head, "plans", _stored_plans(plans), path)
     frame = result if isinstance(result, pd.DataFrame) else result.to_frame()
     if suffix == ".csv":
         return write_csv(frame, path)
-    head = {"format": "xaikit-table", "version": VERSION, "result": type(result).__name__, **_labels(frame)}
+    head = {"format": "xaikit-table", "version": TABLE_VERSION, "result": type(result).__name__, **_labels(frame)}
     _write_json(head, "data", rows_of_cells(frame), path)
 
 
@@ -60,8 +62,11 @@ def load_plans(path: PathLike, model: Model) -> Counterfactuals:
         content = json.loads(path.read_bytes())
         if not isinstance(content, dict) or content.get("format") != "xaikit-plans":
             raise ValueError("It holds no counterfactuals.")
-        check_version(content["version"], VERSION)
-        plans = tuple(_loaded_plans(list(content["plans"]), model))
+        check_version(content["version"], PLANS_VERSION)
+        stored = list(content["plans"])
+        if content["version"] == 1:
+            _relabel(stored, model)
+        plans = tuple(_loaded_plans(stored, model))
         return Counterfactuals(plans, tuple(untagged(content.get("index_names", []))))
     except json.JSONDecodeError as error:
         cause = f"It is not JSON ({error}). Only plans saved as .json can be loaded."
@@ -115,6 +120,14 @@ def _stored_plan(plan: Counterfactual, rows: list[dict[str, Any]]) -> dict[str, 
     }
 
 
+def _relabel(stored: list[dict[str, Any]], model: Model) -> None:
+    """From the estimator's labels to the model's, unless the plans come from an estimator with other labels."""
+    labels = dict(zip(model.predictor.classes or model.classes, model.classes, strict=True)) | {None: None}
+    if all(untagged(plan[field]) in labels for plan in stored for field in _CLASSES):
+        for plan in stored:
+            plan.update({field: tagged(labels[untagged(plan[field])]) for field in _CLASSES})
+
+
 def _loaded_plans(stored: list[dict[str, Any]], model: Model) -> Iterator[Counterfactual]:
     for block in row_blocks((len(stored), len(model.encoding.columns))):
         for names, run in groupby(stored[block], lambda plan: list(plan["original"])):
@@ -136,7 +149,7 @@ def _loaded_plan(stored: dict[str, Any], Z: FloatArray, model: Model) -> Counter
 
     fields = {field: untagged(stored[field]) for field in _FIELDS}
     one_of("status", fields["status"], get_args(Status))
-    for field in ("predicted", "target"):
+    for field in _CLASSES:
         if fields[field] is not None:
             fields[field] = model.classes[model.position(fields[field])]
     found = stored["values"] is not None

@@ -141,7 +141,7 @@ def _read(estimator: Any, reference: Reference) -> Structure:
         form, link, single = fold(layers, inputs), "softmax", inputs.single or layers[0][0].dtype == np.float32
     classes = len(form.layers[-1][1] if isinstance(form, Network) else form.bias)
     listed = {j: inputs.values[j] for j in sorted(inputs.listed)}
-    needed = encoding.widening.tolist() if steps and inputs.single else []
+    needed = encoding.narrow if steps and inputs.single else []
     # On unscaled data this loss gives only 0 and 1, which would pass for a softmax.
     known_link = None if getattr(classifier, "loss", None) == "modified_huber" else link
     return Structure(form, listed, np.zeros(classes), known_link, 1e-4 if single else 1e-9, needed)

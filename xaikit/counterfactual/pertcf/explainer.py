@@ -169,7 +169,7 @@ class PertCF:
     def _solve(self, queries: dict[int, Query], settings: Settings) -> dict[int, Answer]:
         """The answers that the estimator confirms. A query whose answer it rejects is searched again on its word."""
         accepted: dict[int, Answer] = {}
-        budget = settings.max_predictions if self._judge.structure is None else None
+        budget = settings.max_predictions
         for judge in (self._judge, Judge(self.model)):
             searches = [self._search(query, settings, budget) for query in queries.values()]
             outcomes = judge.run(searches, settings.margin)
@@ -191,7 +191,8 @@ class PertCF:
         from xaikit.counterfactual.pertcf.frugal import frugal_search
         from xaikit.counterfactual.pertcf.refined import refined_search
 
-        if budget:
+        structure = self._judge.structure
+        if budget and (structure is None or np.isnan(structure.scores(query.x[None])).any()):
             return (yield from frugal_search(self._space, query, settings, budget))
         answer = yield from refined_search(self._space, query, settings)
         if answer is None or settings.refine:
