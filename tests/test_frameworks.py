@@ -183,3 +183,12 @@ def test_a_module_with_its_own_code_is_known_by_the_layer_that_it_returns(end):
     X, network = pd.DataFrame({"a": np.linspace(0, 1, 9)}), Scorer()
     np.testing.assert_allclose(xk.Model(network, X).predict_proba(X)[:, 1], expit(X["a"]), atol=1e-6)
     assert not network.score._forward_hooks
+
+
+@pytest.mark.frameworks
+def test_a_clamp_that_no_reference_row_reaches_still_makes_a_probability():
+    from torch import nn
+
+    network, X = nn.Sequential(nn.Linear(1, 1, bias=False), nn.Hardtanh(0, 1)), pd.DataFrame({"a": [0.25, 0.75]})
+    network[0].weight.data.fill_(1)
+    assert xk.Model(network, X).predict_proba(X)[:, 1].tolist() == [0.25, 0.75]

@@ -1,6 +1,5 @@
 """PyTorch and Keras networks as functions from a table to probabilities."""
 
-from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -57,17 +56,26 @@ def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray,
     from torch import nn
 
     network = getattr(network, "_orig_mod", network)  # inside torch.compile
-    seen: deque[tuple[str, FloatArray]] = deque(maxlen=4)  # the outputs of all layers could fill memory
+    last: dict[str, Any] = {}
 
     def note(layer: Any, _: Any, output: Any) -> None:
-        seen.append((type(layer).__name__.lower(), output.double().cpu().numpy().flatten()))
+        last.update(kind=type(layer).__name__.lower(), output=output, state=_state(output))
+
+    def compare(_network: Any, _: Any, output: Any) -> None:
+        if last.get("state") is None or last["state"] != _state(_only_head(output)):
+            last.clear()
 
     with ExitStack() as hooks:
         for layer in network.modules():
             if type(layer) in (nn.Linear, nn.Sigmoid, nn.LogSigmoid):
                 hooks.enter_context(layer.register_forward_hook(note))
-        sample = _outputs(network, reference)
-    return sample, next((kind for kind, output in reversed(seen) if np.array_equal(output, sample.ravel())), None)
+        hooks.enter_context(network.register_forward_hook(compare))
+        return _outputs(network, reference), last.get("kind")
+
+
+def _state(tensor: Any) -> tuple[int, int] | None:
+    """The same for a live tensor and its views, until one of them is changed in place."""
+    return None if tensor.is_inference() else (id(tensor if tensor._base is None else tensor._base), tensor._version)
 
 
 def _outputs(network: Any, X: pd.DataFrame) -> FloatArray:
