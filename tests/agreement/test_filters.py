@@ -89,4 +89,6 @@ def test_a_query_knows_the_models_ordinals_and_the_tables_other_columns():
     model = xk.Model(lambda X: X.school == "master", X, xk.Schema.infer(X, ordinal={"school": list(X.school)}))
     table, right = X.assign(sex=list("fmff")), {"predictions": "right", "y": [False] * 4}
     assert xk.select_rows(table, "school >= 'bachelor'", model=model).tolist() == [False, False, True, True]
+    with pytest.raises(ValueError, match="'Master'"):
+        xk.select_rows(table.replace("master", "Master"), "school.isna()", model=model)
     assert xk.select_rows(table, "sex == 'f'", model=model, **right).tolist() == [True, False, True, False]

@@ -73,8 +73,10 @@ def test_no_plan_changes_the_group_or_its_dummy(table):
     assert {plan.order for plan in [*denied.plans, *denied.ordered]} == {("age",)}
 
 
-def test_a_few_rows_without_a_group_leave_its_dummy_held(table):
-    table["sex"] = pd.Series(np.where(table["owner"], "f", "m"), table.index).mask(np.arange(len(table)) < 20)
+@pytest.mark.parametrize("blank", ["a few rows", "one of the groups"])
+def test_rows_without_a_group_leave_its_dummy_held(table, blank):
+    lost = np.arange(len(table)) < 20 if blank == "a few rows" else table["owner"]
+    table["sex"] = pd.Series(np.where(table["owner"], "f", "m"), table.index).mask(lost)
     subject = xk.prepare_audit(table, "decision_tree", target="y", group="sex")
     assert subject.model.schema["owner"].change == "fixed"
 

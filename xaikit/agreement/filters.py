@@ -69,13 +69,15 @@ def _ordered(X: pd.DataFrame, model: Model | None) -> pd.DataFrame:
     X = X.copy(deep=False)
     for feature in model.schema if model else ():
         if feature.kind == "ordinal" and feature.name in X and not types.is_numeric_dtype(X[feature.name]):
+            for level in X[feature.name].dropna().unique():
+                one_of(f"level of {feature.name!r}:", level, feature.levels)
             X[feature.name] = pd.Categorical(X[feature.name], feature.levels, ordered=True)
     return X
 
 
 def _among(column: pd.Series, values: list[Any]) -> pd.Series:
     """As == would say, which reads text as a date and a number as float32 where the column calls for it."""
-    if types.is_datetime64_any_dtype(column) or types.is_float_dtype(column):
+    if types.is_datetime64_any_dtype(column) or str(column.dtype).lower() == "float32":
         return functools.reduce(operator.or_, ((column == value).fillna(False) for value in values), column.isin([]))
     return column.isin(values)
 

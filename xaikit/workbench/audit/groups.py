@@ -52,8 +52,8 @@ def standing_for(model: Model, column: pd.Series) -> list[Hashable]:
     if column.nunique() > len(column) / 10:  # small groups determine features by chance
         return own
     codes = pd.factorize(column)[0]
-    encoded = pd.DataFrame(model.encoded_reference)[codes >= 0]  # a row without a group tells nothing
-    within = encoded.groupby(codes[codes >= 0]).nunique().max()
+    encoded, known = pd.DataFrame(model.encoded_reference), codes >= 0
+    within = encoded[known].groupby(codes[known]).nunique().max()  # blanks may hide rows of any group
     copies = np.flatnonzero((within == 1) & (encoded.nunique() > 1))
     return list(dict.fromkeys([*own, *(model.schema.names[j] for j in copies)]))
 
