@@ -1,5 +1,7 @@
 """What Model refuses, since its own copy of the rows or its own batches would change the estimator's answers."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,12 +32,13 @@ def one_hot(column):
     [
         lambda X: X.assign(job=X.job.astype("category").cat.codes),
         lambda X: pd.get_dummies(X, drop_first=True).reindex(columns=["pay", "job_b", "job_c"], fill_value=False),
+        pd.get_dummies,
         lambda X: X[["pay"]].rank(pct=True),
     ],
 )
 def test_a_step_that_depends_on_its_batch_is_refused(step):
     estimator = behind(step)
-    for wrapped in (estimator, lambda rows: estimator.predict(rows)):
+    for wrapped in [estimator] if step is pd.get_dummies else [estimator, lambda rows: estimator.predict(rows)]:
         with pytest.raises(ValueError, match="depends on the rows that it gets with it"):
             xk.Model(wrapped, X)
 
@@ -47,7 +50,25 @@ def test_a_step_that_treats_each_row_alone_is_taken():
 
 def test_a_function_that_answers_at_random_is_not_blamed_on_its_batch():
     random = np.random.default_rng(0)
-    assert xk.Model(lambda rows: random.random(len(rows)), X).classes == (0, 1)
+    for spread in np.geomspace(0.001, 0.3, 30):
+        noisy = partial(random.normal, scale=spread)
+        assert xk.Model(lambda X, noisy=noisy: noisy(X.pay.clip(0.4, 0.6)).clip(0, 1), X).classes == (0, 1)
+        assert xk.Model(lambda X, noisy=noisy: noisy(X.pay) > 0, X).classes == (False, True)
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(200), X.index])
+def test_a_step_may_count_on_row_labels_from_0(index):
+    def step(rows):
+        return pd.concat([rows[["pay"]], pd.DataFrame({"b": rows.job.to_numpy() == "b"})], axis=1).astype(float)
+
+    estimator = behind(step, X.reset_index(drop=True))
+    expected = estimator.predict_proba(X.reset_index(drop=True))
+    np.testing.assert_array_equal(xk.Model(estimator, X.set_axis(index)).predict_proba(X), expected)
+
+
+def test_class_names_that_swap_the_labels_are_refused():
+    with pytest.raises(ValueError, match="in another order"):
+        xk.Model(LogisticRegression().fit(X[["pay"]], y), X[["pay"]], class_names=[True, False])
 
 
 def test_a_step_that_reads_the_row_labels_is_refused():

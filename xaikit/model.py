@@ -317,10 +317,12 @@ class Model:
             assert self.predictor.labels is not None
             return np.eye(len(self.classes))[self._positions_of(np.ravel(self.predictor.labels(X)))]
 
-        Z = self.encoded_reference[at]
+        Z, own = self.encoded_reference[at], table.iloc[at]
+        if table.index.has_duplicates or table.index.equals(pd.RangeIndex(len(table))):
+            own = own.reset_index(drop=True)  # such labels name no row, and a step may count on getting 0, 1, ...
         refuse_changed_answers(
             lambda X: self._naming_missing(partial(answer, X), Z, self.reference_index[at]),
-            table.iloc[at],
+            own,
             self.encoding.decode(Z),
             self._own_steps,
         )
@@ -371,6 +373,8 @@ class Model:
         names = returned if names is None else tuple(map(plain, names))
         if len(names) != len(returned) or len(set(names)) != len(names):
             raise ValueError(f"class_names must give the {len(returned)} classes a name each, not {listing(names)}.")
+        if own is not None and names != returned and set(names) == set(returned):
+            raise ValueError(f"class_names are the labels {listing(returned)} in another order. Give them other names.")
         return names if own is None or clash(returned, names) else returned, names, returned
 
     def _unnamed_classes(self, names: Any) -> tuple[Any, ...]:
