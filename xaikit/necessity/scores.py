@@ -41,8 +41,8 @@ def necessity_sufficiency(
     `sets` scores groups of features in place of single ones. It maps a name to a list of features, or to a True/False
     table with each row's own members (see `top_features`).
 
-    Scores are exact unless that needs more than `budget` predictions, as single features of a linear model or a
-    tree ensemble seldom do. Then, or if `n_perturbations` is given, each comes from a sample of reference rows.
+    Scores are exact unless that needs more than `budget` predictions, which is rare for single features of linear
+    models and trees. Then, or if `n_perturbations` is given, each comes from a sample of reference rows.
     """
     # These load numba.
     from xaikit.necessity.exact import exact_scores, within_budget
