@@ -81,6 +81,13 @@ def test_rows_without_a_group_leave_its_dummy_held(table, blank):
     assert subject.model.schema["owner"].change == "fixed"
 
 
+def test_a_feature_that_varies_only_among_rows_without_a_group_is_not_held(table):
+    firm = np.arange(len(table)) < 100
+    table["sex"] = pd.Series(np.where(table["owner"], "f", "m"), table.index).mask(firm)
+    table["listed"] = firm * (np.arange(len(table)) % 2)
+    assert xk.prepare_audit(table, "decision_tree", target="y", group="sex").model.schema["listed"].change == "any"
+
+
 def test_a_quantity_that_is_mostly_at_its_top_has_two_groups(table, saved):
     table["paid"] = [*range(1, 41), *[100] * 360]
     estimator = saved(LogisticRegression().fit(table[["age"]], table["y"]))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from xaikit.arrays import IntArray
 from xaikit.checks import listing
 from xaikit.counterfactual.population import with_missing_level
 from xaikit.datasets import Dataset
@@ -53,9 +54,13 @@ def standing_for(model: Model, column: pd.Series) -> list[Hashable]:
         return own
     codes = pd.factorize(column)[0]
     encoded, known = pd.DataFrame(model.encoded_reference), codes >= 0
-    within = encoded[known].groupby(codes[known]).nunique().max()  # blanks may hide rows of any group
-    copies = np.flatnonzero((within == 1) & (encoded.nunique() > 1))
+    # Blanks may hide rows of any group, or be a group of their own.
+    copies = sorted({*_determined(encoded[known], codes[known]), *_determined(encoded, codes)})
     return list(dict.fromkeys([*own, *(model.schema.names[j] for j in copies)]))
+
+
+def _determined(encoded: pd.DataFrame, codes: IntArray) -> IntArray:
+    return np.flatnonzero((encoded.groupby(codes).nunique().max() == 1) & (encoded.nunique() > 1))
 
 
 def held_note(group: Hashable, held: list[Hashable]) -> str:
