@@ -92,3 +92,10 @@ def test_a_query_knows_the_models_ordinals_and_the_tables_other_columns():
     with pytest.raises(ValueError, match="'Master'"):
         xk.select_rows(table.replace("master", "Master"), "school.isna()", model=model)
     assert xk.select_rows(table, "sex == 'f'", model=model, **right).tolist() == [True, False, True, False]
+
+
+def test_ordinals_with_other_levels_can_be_equal():
+    X = pd.DataFrame({"now": ["A", "B", None], "before": ["A", "C", None]})
+    model = xk.Model(lambda X: X.now == "A", X, xk.Schema.infer(X, ordinal={"now": "AB", "before": "ABC"}))
+    assert xk.select_rows(X, "now == before", model=model).tolist() == [True, False, False]
+    assert xk.select_rows(X, "now != before", model=model).tolist() == [False, True, True]

@@ -126,6 +126,8 @@ def _compare(op: ast.cmpop, left: Any, right: Any) -> BoolArray:
         raise SyntaxError
     if not isinstance(left, pd.Series) and not isinstance(right, pd.Series):
         raise TypeError("each comparison needs a column.")
+    if isinstance(op, ast.Eq | ast.NotEq) and all(hasattr(side, "cat") for side in (left, right)):
+        left, right = left.astype(object), right.astype(object)  # their levels may differ
     return _truth(_COMPARISONS[type(op)](left, right))
 
 
