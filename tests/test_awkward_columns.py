@@ -1,8 +1,10 @@
 """Columns on which a plain grid or a plain range gives wrong advice."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -227,6 +229,21 @@ def test_a_best_round_that_is_set_later_is_noticed(loans, library):
     model = xk.Model(booster.set_params(n_jobs=1).fit(*loans), loans[0])
     xk.necessity_sufficiency(model, loans[0][:1])
     (booster.get_booster() if library == "xgboost" else booster.booster_).best_iteration = 2
+    with pytest.raises(ValueError, match="Make a new Model"):
+        xk.necessity_sufficiency(model, loans[0][:1])
+
+
+@pytest.mark.parametrize("library", [xgboost, lightgbm])
+def test_further_rounds_of_a_bare_booster_are_noticed(loans, library):
+    if library is xgboost:
+        data = xgboost.DMatrix(*loans)
+        booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, data, 2)
+    else:
+        settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+        booster = lightgbm.train(settings, lightgbm.Dataset(*loans), 2, keep_training_booster=True)
+    model = xk.Model(booster, loans[0])
+    xk.necessity_sufficiency(model, loans[0][:1])
+    booster.update(*[data, 2] if library is xgboost else [])
     with pytest.raises(ValueError, match="Make a new Model"):
         xk.necessity_sufficiency(model, loans[0][:1])
 

@@ -192,3 +192,29 @@ def test_a_clamp_that_no_reference_row_reaches_still_makes_a_probability():
     network, X = nn.Sequential(nn.Linear(1, 1, bias=False), nn.Hardtanh(0, 1)), pd.DataFrame({"a": [0.25, 0.75]})
     network[0].weight.data.fill_(1)
     assert xk.Model(network, X).predict_proba(X)[:, 1].tolist() == [0.25, 0.75]
+
+
+@pytest.mark.frameworks
+def test_a_cast_does_not_hide_a_log_sigmoid():
+    from torch import nn
+
+    class Scorer(nn.Sequential):
+        def forward(self, rows):
+            return super().forward(rows).double()
+
+    X = pd.DataFrame({"a": np.linspace(-2, 2, 9)})
+    np.testing.assert_allclose(xk.Model(Scorer(nn.LogSigmoid()), X).predict_proba(X)[:, 1], expit(X["a"]), atol=1e-6)
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("build", [torch_network, keras_network])
+def test_further_training_of_a_network_is_noticed(twin, X, build):
+    network = build(twin.estimator)
+    model = xk.Model(network, twin.reference)
+    xk.necessity_sufficiency(model, X)
+    if build is torch_network:
+        network[0].weight.data += 0.1
+    else:
+        network.set_weights([part + 0.1 for part in network.get_weights()])
+    with pytest.raises(ValueError, match="Make a new Model"):
+        xk.necessity_sufficiency(model, X)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -41,6 +42,21 @@ def test_a_step_that_depends_on_its_batch_is_refused(step):
     for wrapped in [estimator] if step is pd.get_dummies else [estimator, lambda rows: estimator.predict(rows)]:
         with pytest.raises(ValueError, match="depends on the rows that it gets with it"):
             xk.Model(wrapped, X)
+
+
+@pytest.mark.parametrize("remainder", [False, True])
+def test_such_a_step_is_found_inside_a_wrapper(remainder):
+    ranks, dummies = FunctionTransformer(lambda X: X.rank(pct=True)), (OneHotEncoder(), ["job"])
+    steps = make_column_transformer(dummies, *[(ranks, ["pay"])] * (not remainder))
+    steps.set_params(remainder=ranks if remainder else "drop")
+    estimator = CalibratedClassifierCV(make_pipeline(steps, LogisticRegression()), cv=2).fit(X, X.pay > 0)
+    with pytest.raises(ValueError, match="depends on the rows that it gets with it"):
+        xk.Model(estimator, X)
+
+
+def test_a_step_that_only_needs_two_rows_is_taken():
+    estimator = behind(lambda X: X[["pay"]] if len(X) > 1 else X.pay)
+    np.testing.assert_array_equal(xk.Model(estimator, X).predict_proba(X), estimator.predict_proba(X))
 
 
 def test_a_step_that_treats_each_row_alone_is_taken():

@@ -14,7 +14,7 @@ from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import keeping_none, known_values
 from xaikit.labels import clash
-from xaikit.predictors import Predictor, Trial, has_own_steps, learned_objects, mark_of, predictor_for
+from xaikit.predictors import Predictor, Trial, has_own_steps, learned_objects, marks_of, predictor_for
 from xaikit.round_trip import refuse_changed_answers, telling_rows
 from xaikit.schema import Schema, as_table
 
@@ -73,7 +73,8 @@ class Model:
         texts = [column for column in numbers if self.encoding.dtypes[column].kind == "O"]
         self._texts = {column: table[column].copy() for column in texts}
         self._learned = learned_objects(estimator)
-        self._marks = list(map(mark_of, self._learned))
+        # Whether any change is refused, so that what was predicted still holds. Of others, only training shows.
+        self.notices_refit = bool(self._learned)
         self._own_steps = has_own_steps(estimator, self._learned)
         self.threshold = None if threshold is None else number("threshold", threshold, 0, 1)
 
@@ -89,8 +90,9 @@ class Model:
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
-        # A library's estimator gets a longer trial, by which a refit is noticed and its structure is checked.
-        self._trial = self._run_trial(*tried) if self._learned else None
+        # Unless it is a function, it gets a longer trial, by which a refit is noticed and its structure is checked.
+        self._marks = marks_of(estimator, self._learned)
+        self._trial = self._run_trial(*tried) if self._marks else None
         if self._trial is None:
             self._checked(self.encoded_reference[tried], self.reference_index[tried])
         if self._own_steps or not self.encoding.keeps_cells:
@@ -108,11 +110,6 @@ class Model:
     @property
     def has_probabilities(self) -> bool:
         return self.predictor.probabilities is not None
-
-    @property
-    def notices_refit(self) -> bool:
-        """Whether a change of the estimator is refused, so that what it once predicted still holds."""
-        return self._trial is not None
 
     @cached_property
     def reference_classes(self) -> IntArray:
@@ -287,7 +284,7 @@ class Model:
         if self._trial is None:
             return False
         learned = learned_objects(self.estimator)
-        if (marks := list(map(mark_of, learned))) != self._marks:
+        if (marks := marks_of(self.estimator, learned)) != self._marks:
             rows, classes, probabilities, n_classes = self._trial
             before = np.eye(n_classes)[classes] if probabilities is None else probabilities
             if np.abs(self.probabilities(rows) - before).max() > 1e-5:

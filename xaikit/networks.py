@@ -34,6 +34,17 @@ def network_probabilities(network: Any, reference: pd.DataFrame) -> Predict:
     return lambda X: _shares(outputs(X))
 
 
+def sampled_weights(network: Any) -> list[list[float]]:
+    """Some values of each tensor. PyTorch's count of versions misses an update through `.data`."""
+    if is_instance(network, "keras", "Model"):
+        tensors = network.get_weights()
+    else:
+        import torch
+
+        tensors = [t for t in (*network.parameters(), *network.buffers()) if t.layout == torch.strided]
+    return [flat[:: 1 + len(flat) // 100].tolist() for flat in (tensor.reshape(-1) for tensor in tensors)]
+
+
 def _shares(outputs: FloatArray) -> FloatArray:
     if outputs.shape[1] == 1:
         return outputs
@@ -58,11 +69,18 @@ def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray,
     network = getattr(network, "_orig_mod", network)  # inside torch.compile
     last: dict[str, Any] = {}
 
+    def flat(tensor: Any) -> FloatArray:
+        return np.array(tensor.reshape(-1).tolist())
+
     def note(layer: Any, _: Any, output: Any) -> None:
-        last.update(kind=type(layer).__name__.lower(), output=output, state=_state(output))
+        last.update(kind=type(layer).__name__.lower(), output=output, state=_state(output), values=flat(output))
 
     def compare(_network: Any, _: Any, output: Any) -> None:
-        if last.get("state") is None or last["state"] != _state(_only_head(output)):
+        if not last or (last["state"] is not None and last["state"] == _state(_only_head(output))):
+            return
+        # A cast leaves a sigmoid what it is. A linear layer's values may have passed a clamp that no row reached.
+        own, final = last["values"], flat(_only_head(output))
+        if last["kind"] == "linear" or own.shape != final.shape or not np.allclose(own, final, 1e-3, 1e-6):
             last.clear()
 
     with ExitStack() as hooks:

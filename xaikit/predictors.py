@@ -33,8 +33,11 @@ class Trial(NamedTuple):
     n_classes: int
 
 
-# Where an estimator keeps others that predict for it.
-_STEPS = ("steps", "transformer_list", "transformers_", "estimator", "estimators", "best_estimator_")
+# Where an estimator keeps others that predict for it, or the unfitted ones that they were copied from.
+_STEPS = (
+    *("steps", "transformer_list", "transformers_", "transformers", "remainder"),
+    *("estimator", "estimators", "best_estimator_"),
+)
 
 
 def is_instance(thing: Any, module: str, *names: str, exactly: bool = False) -> bool:
@@ -91,13 +94,29 @@ def is_network(estimator: Any) -> bool:
     return is_instance(estimator, "keras", "Model") or is_instance(estimator, "torch", "nn.Module")
 
 
-def mark_of(part: Any) -> Hashable:
-    """What tells a learned object from others while it lives. Weights and the best round can change in place."""
+def marks_of(estimator: Any, learned: list[Any]) -> list[Any]:
+    """What further training changes. Empty for a function, whose insides are hidden."""
+    if is_network(estimator):
+        from xaikit.networks import sampled_weights
+
+        return sampled_weights(estimator)
+    return list(map(_mark_of, [estimator] if _is_booster(estimator) else learned))
+
+
+def _is_booster(part: Any) -> bool:
+    return type(part).__name__ == "Booster" and _of_library(part)
+
+
+def _mark_of(part: Any) -> Hashable:
+    """What tells a learned object from others while it lives. Weights and a booster's rounds can change in place."""
     if type(part) is np.ndarray:  # of a large one, a sample
         return id(part), (part if part.size <= 10_000 else part.flat[:: part.size // 1000]).tobytes()
     if type(part) is list and part and type(part[0]) is np.ndarray:
-        return tuple(map(mark_of, part))
-    return (id(part), getattr(part, "best_iteration", None)) if type(part).__name__ == "Booster" else id(part)
+        return tuple(map(_mark_of, part))
+    if _is_booster(part):
+        rounds = part.num_trees() if hasattr(part, "num_trees") else part.num_boosted_rounds()
+        return id(part), rounds, getattr(part, "best_iteration", None)
+    return id(part)
 
 
 def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor:

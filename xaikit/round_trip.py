@@ -1,6 +1,7 @@
 """Every method asks about decoded rows in batches of its own, so neither may change what the estimator answers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -39,12 +40,16 @@ def refuse_changed_answers(answer: Answer, own: pd.DataFrame, decoded: pd.DataFr
             return ours
         return theirs if theirs.shape == ours.shape else ours
 
-    def one_by_one() -> FloatArray:
+    def by_itself(i: int) -> FloatArray:
+        with suppress(ValueError):  # a step such as squeeze() fails on one row, whatever it holds
+            return answer(decoded.iloc[[i]].reset_index(drop=True))
         try:
-            rows = [answer(decoded.iloc[[i]].reset_index(drop=True)) for i in range(min(_ALONE, len(decoded)))]
+            return answer(decoded.iloc[[i, i]].reset_index(drop=True))[:1]
         except ValueError as error:
             raise ValueError(_BY_BATCH) from error
-        return np.vstack([*rows, ours[len(rows) :]])
+
+    def one_by_one() -> FloatArray:
+        return np.vstack([*map(by_itself, range(min(_ALONE, len(decoded)))), ours[_ALONE:]])
 
     def differs(ask: Callable[[], FloatArray]) -> bool:
         theirs = ask()
