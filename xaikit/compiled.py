@@ -22,7 +22,7 @@ def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -
 
 
 def inner_loop[Function: Callable[..., Any]](function: Function) -> Function:
-    """For loops that allocate nothing. Otherwise numba counts references to their arrays, atomically, at every step."""
+    """For loops that neither allocate nor return an array. Otherwise numba counts references at every step."""
     return compiled(function, _nrt=False)
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xaikit as xk
-from xaikit.necessity import exact, flips, sweeps, unlike
+from xaikit.necessity import counting, exact, flips, sweeps, unlike
 
 # Few trees with pure leaves, so that tied votes are common.
 FAMILIES = {
@@ -41,7 +41,7 @@ def assert_same_as_black_box(model, X, **settings):
     functions = model.estimator.predict_proba if model.threshold else model.estimator.predict
     expected = xk.necessity_sufficiency(xk.Model(functions, model.reference, threshold=model.threshold), X)
     assert expected.exact and expected.necessity.to_numpy().any()
-    for rows in (slice(3), slice(None), slice(None)):  # the first call counts, and later ones use the table
+    for rows in (slice(3), slice(None), slice(None), slice(3, 12)):  # few rows, many and later ones go their own ways
         found = xk.necessity_sufficiency(model, X[rows], **settings)
         assert found.exact
         assert_array_equal(found.necessity, expected.necessity[rows])
@@ -67,6 +67,7 @@ def test_a_table_too_large_to_tabulate_gives_the_same_scores(mixed, monkeypatch,
     expected = xk.necessity_sufficiency(xk.Model(estimator.predict, reference), X)
     monkeypatch.setattr(exact, "_GROUP_CELLS", 140)
     monkeypatch.setattr(exact, "_KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(exact, "_COUNTED_ROWS", 0)
     monkeypatch.setattr(unlike, "_MOST_TURNS", 3)
     for model in (xk.Model(estimator, reference), xk.Model(estimator.predict, reference)):
         for _ in range(3):
@@ -96,6 +97,26 @@ def test_points_on_a_linear_boundary():
     assert_same_as_black_box(xk.Model(logistic, X), X, budget=1)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("outlier", [4, 1e30])
+def test_few_rows_of_a_linear_model_with_ties_gaps_and_codes(monkeypatch, outlier, classes):
+    rng = np.random.default_rng(classes)
+    X = pd.DataFrame(rng.integers(-3, 4, (1100, 4)).astype(float), columns=["a", "b", "c", "term"])
+    X = X.mask(rng.random(X.shape) < [0.1, 0, 0, 0]).assign(term=12 * X.term, purpose=rng.choice(list("uvw"), len(X)))
+    steps = make_column_transformer(
+        (OneHotEncoder(), ["purpose", "term"]), remainder=SimpleImputer(strategy="constant", fill_value=1)
+    )
+    estimator = make_pipeline(steps, LogisticRegression()).fit(X, np.arange(len(X)) % classes)
+    estimator[-1].coef_ = rng.integers(-2, 3, estimator[-1].coef_.shape).astype(float)
+    estimator[-1].intercept_ *= 0
+    X.loc[[1, 700], "b"] = outlier
+    monkeypatch.setattr(counting, "_SPAN_CELLS", 30_000)
+    settled, settle = [], counting._settle
+    monkeypatch.setattr(counting, "_settle", lambda *given: settled.append(given) or settle(*given))
+    assert_same_as_black_box(xk.Model(estimator, X), X[:16], budget=1)
+    assert settled
+
+
 @pytest.mark.parametrize("family", ["logistic", "forest"])
 def test_an_unseen_number_in_an_encoded_column(mixed, family):
     model = xk.Model(pipeline(family, ["purpose", "age"]).fit(mixed.X, mixed.y), mixed.X)
@@ -115,7 +136,9 @@ def test_later_rows_are_scored_without_a_pass_over_the_reference(monkeypatch, fa
     estimator = make_pipeline(StandardScaler(), FAMILIES[family][0]()).fit(X, y)
     model = xk.Model(estimator, X[6:])
     monkeypatch.setattr(unlike, "_MOST_KNOTS", 80 * 3 * classes**2)
+    monkeypatch.setattr(exact, "_COUNTED_STEPS", 0)
     assert_same_as_black_box(model, X[:6], budget=1)
+    monkeypatch.delattr(exact, "counted_scores")
     tried, of = [], flips.Flips.of
     monkeypatch.setattr(
         flips.Flips, "of", lambda self, m, rows, at, *rest: tried.append(len(at)) or of(self, m, rows, at, *rest)

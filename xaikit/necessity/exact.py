@@ -5,17 +5,22 @@ the explained rows with the reference values; sufficiency, of the reference rows
 """
 
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray
 from xaikit.model import Model
+from xaikit.necessity.counting import counted_scores
 from xaikit.necessity.flips import Flips
 from xaikit.necessity.hashing import distinct
 from xaikit.necessity.knots import knots
 from xaikit.necessity.runs import places, same, values_in, values_of
 from xaikit.necessity.unlike import UnlikeRows, knot_flips
 
+# Counting beats a sweep up to so many rows; and a look-up, with its share of the table, up to so many steps.
+_COUNTED_ROWS, _COUNTED_STEPS = 16, 5_000_000
+_TABULATED_CELLS = 50_000_000  # past which a table so seldom fits that asking is not worth its passes
 # The reference cells of a group of features, whose distinct values are tried together.
 _GROUP_CELLS = 2_000_000
 # Those values are kept for later calls while they and the reference rows take no more than this, or alone a tenth.
@@ -28,10 +33,10 @@ def within_budget(model: Model, rows: FloatArray, classes: IntArray, budget: int
         return True
     for unlike, asking in _unlike_rows(model, classes):
         budget -= len(unlike.rows) * len(values_of(rows[asking]).value)
-    count = len(distinct(rows)[0])
+    asked = len(distinct(rows)[0])
     for features in _groups(model):
         if budget >= 0:
-            budget -= count * int(np.count_nonzero(np.diff(_reference_flips(model, features, False).values.before)))
+            budget -= asked * int(np.count_nonzero(np.diff(_reference_flips(model, features, False).values.before)))
     return budget >= 0
 
 
@@ -40,9 +45,28 @@ def exact_scores(model: Model, rows: FloatArray, classes: IntArray, swept: BoolA
     scores = np.empty((2, *rows.shape))
     for sweep in set(swept.tolist()):
         part = swept == sweep
+        if sweep and _counting_pays(model, rows[part], classes[part]):
+            scores[:, part] = counted_scores(model, rows[part], classes[part])
+            continue
         scores[0, part] = _necessity(model, rows[part], classes[part], sweep, n_jobs)
         scores[1, part] = _sufficiency(model, rows[part], classes[part], sweep, n_jobs)
     return scores
+
+
+def _counting_pays(model: Model, rows: FloatArray, classes: IntArray) -> bool:
+    """For a few rows of a linear model, unless that takes long, has been done before, and a table can replace it."""
+    if model.structure is None or model.structure.of_trees or len(rows) > _COUNTED_ROWS:
+        return False
+    cells = model.encoded_reference.size
+    if len(rows) * cells * (len(model.classes) - 1) <= _COUNTED_STEPS or cells > _TABULATED_CELLS:
+        return True
+    return next(model.prepared(_large_calls)) == 0 or not all(
+        unlike.expect_more(model, rows[asking]) for unlike, asking in _unlike_rows(model, classes)
+    )
+
+
+def _large_calls(model: Model) -> Iterator[int]:
+    return count()
 
 
 def _necessity(model: Model, rows: FloatArray, classes: IntArray, swept: bool, n_jobs: int | None) -> FloatArray:

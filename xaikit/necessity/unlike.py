@@ -62,6 +62,12 @@ class UnlikeRows:
             won[left] = tally.at(classes[left], places(values, rows[left]))
         return won
 
+    def expect_more(self, model: Model, rows: FloatArray) -> bool:
+        """Note that calls are repeated. Returns whether a table would then answer for `rows`."""
+        assert model.structure is not None
+        self._asked = True
+        return self._table_pays(model, model.structure, rows)
+
     def _table_pays(self, model: Model, structure: Structure, rows: FloatArray) -> bool:
         """From the second time on; for trees at once, if the rows' values meet most splits anyway."""
         if structure.of_trees:
