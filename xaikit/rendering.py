@@ -50,10 +50,46 @@ def outputs_of(view: Callable[[], Any]) -> tuple[Any, list[Output]]:
 
 def drawn_once(draw: Callable[[], Any]) -> Any:
     """The figure as a piece of HTML, which can be shown many times."""
+    return _piece(outputs_of(draw)[1])
+
+
+class Backdrop:
+    """For pictures that differ only in their lines and x axis. All else is painted once, as its text is slow."""
+
+    def __init__(self) -> None:
+        self._ax: Any = None
+        self._pixels: Any = None
+
+    def picture(self, draw: Callable[..., Any]) -> Any:
+        """`draw(ax=...)` as a piece of HTML."""
+        import matplotlib.pyplot as plt
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+        if self._pixels is None:
+            self._ax = ax = draw(ax=None)
+            plt.close(ax.figure)
+            canvas = FigureCanvasAgg(ax.figure)
+            ax.figure.get_layout_engine().execute(ax.figure)
+            ax.figure.set_layout_engine("none")
+            for part in (ax.xaxis, *ax.get_lines(), *ax.texts):
+                part.set_animated(True)  # which leaves it out
+            canvas.draw()
+            self._pixels = canvas.copy_from_bbox(ax.figure.bbox)
+        else:
+            for part in (*(ax := self._ax).get_lines(), *ax.texts):
+                part.remove()
+            ax.relim()
+            draw(ax=ax)
+            ax.figure.canvas.restore_region(self._pixels)
+        for part in sorted([ax.xaxis, *ax.get_lines(), *ax.texts], key=lambda part: part.zorder):
+            ax.draw_artist(part)
+        return _piece([_painted(ax.figure)])
+
+
+def _piece(outputs: list[Output]) -> Any:
     from IPython.display import HTML
 
-    html = as_html(outputs_of(draw)[1])
-    return HTML(html.replace("jp-RenderedHTMLCommon", ""))  # the view around it has that class already
+    return HTML(as_html(outputs).replace("jp-RenderedHTMLCommon", ""))  # the view around it has that class already
 
 
 def error_output(error: BaseException) -> Output:
@@ -87,7 +123,14 @@ def _picture(figure: "Figure") -> Output:
 
     if figure.get_layout_engine() is None:
         figure.set_layout_engine("tight")
+    FigureCanvasAgg(figure).draw()
+    return _painted(figure)
+
+
+def _painted(figure: Any) -> Output:
+    from matplotlib.image import imsave
+
     png = io.BytesIO()
-    # savefig would draw the figure twice, and compress hard a picture that only crosses the loopback.
-    FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 1})
+    # savefig would draw the figure twice more, and compress hard a picture that only crosses the loopback.
+    imsave(png, figure.canvas.buffer_rgba(), format="png", dpi=figure.dpi, pil_kwargs={"compress_level": 1})
     return {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": repr(figure)}

@@ -1,5 +1,6 @@
 """PertCF under sliders."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from xaikit.counterfactual.pertcf import PertCF
 from xaikit.counterfactual.result import Counterfactual
 from xaikit.explorers.menus import row_menu
 from xaikit.model import Model
-from xaikit.rendering import drawn_once
+from xaikit.rendering import Backdrop
 from xaikit.widgets import Explorer, choice, explore, slider
 
 _PICTURES = 256
@@ -36,16 +37,12 @@ def explore_pertcf(
     targets = {"nearest other class": None} | dict(zip(map(str, model.class_names), model.classes, strict=True))
 
     pictures: dict[tuple[Any, ...], Any] = {}
-    laid_out: dict[tuple[str, ...], Any] = {}
+    backdrops: dict[tuple[Any, ...], Backdrop] = {}
 
     def draw(*results: Counterfactual) -> Any:
-        """Finding the margins takes as long as drawing, so Axes with the same labels take those of the first."""
-        ax: Any = plot.pertcf_path(explainer, *results)
-        first = laid_out.setdefault((ax.get_ylabel(), *ax.get_legend_handles_labels()[1]), ax)
-        if first is not ax:
-            ax.figure.set_layout_engine("none")
-            ax.set_position(first.get_position())
-        return ax
+        """Answers that are alike in these respects have the same labels."""
+        kind = tuple((each.target, each.found, bool(each.note), bool(each.order)) for each in results)
+        return backdrops.setdefault(kind, Backdrop()).picture(partial(plot.pertcf_path, explainer, *results))
 
     def picture(row: int, *results: Counterfactual) -> Any:
         """Nearby settings often take the same paths, and drawing takes longer than searching."""
@@ -53,7 +50,7 @@ def explore_pertcf(
         if (key := (row, *paths)) not in pictures:
             if len(pictures) == _PICTURES:
                 del pictures[next(iter(pictures))]
-            pictures[key] = drawn_once(lambda: draw(*results))
+            pictures[key] = draw(*results)
         return pictures[key]
 
     def view(coef: float, num_iter: int, row: int, target: Any) -> list[Any]:

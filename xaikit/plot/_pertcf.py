@@ -63,7 +63,7 @@ def pertcf_path(explainer: "PertCF", *results: Counterfactual, ax: Axes | None =
         name, colour = ("refined", COLOURS["PertCF"]) if refined else ("published", COLOURS["published"])
         points = np.vstack([result.encoded_original, result.encoded_path])
         x = explainer.distance(result.encoded_original, points, target)
-        y = model.probabilities(points)[:, target]
+        y = model.quick_probabilities(points)[:, target]
         if result is found[0]:
             ax.plot(0, y[0], "s", color=INK, label="query", zorder=4)
         start = 1

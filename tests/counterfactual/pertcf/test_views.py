@@ -1,6 +1,11 @@
+import base64
+import io
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 import xaikit as xk
 
@@ -66,13 +71,23 @@ def test_the_explorer_follows_its_controls_without_preparing_again(pertcf, monke
 
 def test_later_pictures_of_the_explorer_have_room_for_their_labels(pertcf, monkeypatch):
     drawn, path = [], xk.plot.pertcf_path
-    monkeypatch.setattr(xk.plot, "pertcf_path", lambda *given: drawn.append(path(*given)) or drawn[-1])
+    monkeypatch.setattr(xk.plot, "pertcf_path", lambda *given, ax: drawn.append(path(*given, ax=ax)) or drawn[-1])
     explorer = xk.explore_pertcf(pertcf, pertcf.model.reference[:6])
     for row in range(1, 6):
         explorer.move(row=row)
     assert len({ax.get_position().bounds for ax in drawn}) < len(drawn) == 6
     for ax in drawn:
         assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
+
+
+def test_a_repainted_picture_is_the_one_drawn_afresh(pertcf):
+    explorer = xk.explore_pertcf(pertcf, pertcf.model.reference[:6])
+    for row in range(5, -1, -1):
+        _, refined, picture, _, published = explorer.move(row=row).result
+        shown = imread(io.BytesIO(base64.b64decode(re.search(r"base64,([^\"]+)", picture.data)[1])))
+        canvas = xk.plot.pertcf_path(pertcf, published, refined).figure.canvas
+        canvas.draw()
+        assert (np.abs(shown - np.asarray(canvas.buffer_rgba()) / 255) > 0.1).sum() < 50  # lines cross the frame
 
 
 def test_the_explorer_shows_that_nothing_was_found(pertcf):
