@@ -14,6 +14,8 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
@@ -197,3 +199,13 @@ def test_bad_budgets_are_named():
         xk.shap_attributions(model, X, engine="kernel", n_samples=10)
     with pytest.raises(ValueError, match="background_size"):
         xk.shap_attributions(model, X, background_size=0)
+
+
+def test_a_row_with_a_gap_leaves_the_other_rows_of_its_batch_exact():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7)).astype("f4")).add_prefix("x")
+    X["loans"] = np.arange(200, dtype=np.int8) % 5
+    forest = make_pipeline(StandardScaler(), FAMILIES["forest"]()).fit(X, X.x0 + X.x1 * X.x2 + X.loans > 2)
+    model, rows = xk.Model(forest, X), X[:4].assign(loans=[np.nan, 1, 2, 3])
+    batch, gap, others = (xk.shap_attributions(model, part) for part in (rows, rows[:1], rows[1:]))
+    assert others.exact and not gap.exact and not batch.exact
+    np.testing.assert_allclose(batch.values, pd.concat([gap.values, others.values]), atol=1e-12)

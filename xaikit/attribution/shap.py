@@ -106,22 +106,33 @@ def _choose(
     model: Model, Z: FloatArray, background: FloatArray, engine: Engine, n_samples: int | None, seed: int
 ) -> Explainer:
     one_of("engine", engine, get_args(Engine))
-    b, d = background.shape
     # A named engine asks the estimator itself, so that it can check the quick paths.
-    quick = engine == "auto" and has_quick_walk(model)
-    budget = _default_budget(engine, quick, d) if n_samples is None else whole_number("n_samples", n_samples)
-
+    structure = model.structure if engine == "auto" and has_quick_walk(model) else None
+    general = _by_coalitions(model, background, engine, structure is not None, n_samples, seed)
     # The leaves must add up to probabilities, which those of boosted trees don't, and all numbers must be read as such.
-    structure = model.structure if quick else None
-    if (
-        structure
-        and structure.link == "vote"
-        and not model.encoding.numeric[list(structure.listed)].any()
-        and structure.complete(Z).all()
-    ):
-        from xaikit.attribution.trees import tree_values  # loads numba
+    if not structure or structure.link != "vote" or model.encoding.numeric[list(structure.listed)].any():
+        return general
+    from xaikit.attribution.trees import tree_values  # loads numba
 
-        return Explainer(partial(tree_values, structure, background), True, "Exact, by TreeSHAP")
+    by_trees, complete = partial(tree_values, structure, background), structure.complete(Z)
+    if complete.all():
+        return Explainer(by_trees, True, "Exact, by TreeSHAP")
+
+    def explain(rows: FloatArray) -> FloatArray:
+        values = by_trees(rows)
+        if (unread := ~structure.complete(rows)).any():
+            values[unread] = general.explain(rows[unread])
+        return values
+
+    others = " where a whole number is missing, and otherwise exact, by TreeSHAP" if complete.any() else ""
+    return Explainer(explain, general.exact, general.how + others)
+
+
+def _by_coalitions(
+    model: Model, background: FloatArray, engine: Engine, quick: bool, n_samples: int | None, seed: int
+) -> Explainer:
+    b, d = background.shape
+    budget = _default_budget(engine, quick, d) if n_samples is None else whole_number("n_samples", n_samples)
     if engine == "exact" and d > MOST_EXACT_FEATURES:
         raise ValueError(f"engine='exact' takes at most {MOST_EXACT_FEATURES} features, and the model has {d}.")
     if engine == "exact" or (engine != "permutation" and budget >= 2**d - 2):
