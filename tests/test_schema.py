@@ -77,6 +77,36 @@ def test_rare_levels_keep_their_rule_beside_the_dummies_of_a_longer_name():
     assert [rule.features for rule in rules] == [("loan_home", "loan_study"), ("loan_type_b", "loan_type_c")]
 
 
+@pytest.mark.parametrize(
+    "columns", [["job_clerk", "job_worker", "job_type_part"], ["job_clerk", "job_type_part", "job_worker"]]
+)
+def test_dummies_keep_their_rule_beside_the_lone_dummy_of_a_longer_name(columns):
+    raw = pd.DataFrame(
+        {"job": ["admin"] * 30 + ["clerk", "worker"] * 5, "job_type": np.resize(["full", "full", "part"], 40)}
+    )
+    rules = xk.Schema.infer(pd.get_dummies(raw, drop_first=True)[columns]).rules
+    assert [rule.features for rule in rules] == [("job_clerk", "job_worker")]
+
+
+def test_sorted_dummies_keep_their_rule_around_such_a_dummy():
+    jobs, kinds = np.resize(["admin", "self_employed", "worker"], 300), np.resize(["full", "part"], 300)
+    dummies = pd.get_dummies(pd.DataFrame({"job": jobs, "job_type": kinds}), drop_first=True).sort_index(axis=1)
+    assert [rule.features for rule in xk.Schema.infer(dummies).rules] == [("job_self_employed", "job_worker")]
+
+
+@pytest.mark.parametrize("dtype", [bool, int, float])
+def test_a_dummy_that_no_row_sets_is_in_its_rule(dtype):
+    dummies = pd.get_dummies(pd.Series(list("ababc")), prefix="job", dtype=dtype)
+    assert [rule.features for rule in xk.Schema.infer(dummies[:4]).rules] == [tuple(dummies)]
+
+
+@pytest.mark.parametrize(("each", "rules"), [(20, 0), (150, 1), (300, 1)])
+def test_a_shared_has_makes_no_dummies_unless_the_rows_do(each, rules):
+    rows = np.arange(600)
+    flags = pd.DataFrame({"has_guarantor": rows < each, "has_bankruptcy": rows >= 600 - each})
+    assert len(xk.Schema.infer(flags).rules) == rules
+
+
 def test_flags_beside_dummies_get_no_rule():
     random = np.random.default_rng(0)
     flags = pd.DataFrame(random.random((300, 30)) < 0.03).add_prefix("loan_late")

@@ -13,6 +13,8 @@ from xaikit.arrays import IntArray
 _SEPARATOR = re.compile(r"(?<=.)[_=.:]", re.DOTALL)
 # Independent flags that should meet in so many rows meet in none once in 20,000 tables.
 _EXPECTED_MEETINGS = 10
+# These start the names of unrelated flags, so sharing one is no sign of a common source.
+_FLAG_WORDS = frozenset({"can", "flag", "had", "has", "is", "was"})
 
 
 class _Set(NamedTuple):
@@ -32,7 +34,7 @@ def dummy_rules(X: pd.DataFrame, binary: list[Hashable]) -> Iterator[str]:
     taken: set[str] = set()
     for prefix in sorted(groups, key=len):  # shortest first, since a level may have a separator in it
         if len(groups[prefix]) > 1 and taken.isdisjoint(groups[prefix]):
-            whole = _exclusive(X, groups[prefix])
+            whole = None if prefix.lower() in _FLAG_WORDS else _exclusive(X, groups[prefix])
             for columns, rows in [whole] if whole else _sets_among(X, prefix, groups[prefix]):
                 taken.update(columns)
                 yield " + ".join(f"`{column}`" for column in columns) + (" == 1" if len(rows) == len(X) else " <= 1")
@@ -61,13 +63,18 @@ def _sets_among(X: pd.DataFrame, prefix: str, columns: list[str]) -> Iterator[_S
     free = dict(enumerate(parts))
     # Sorted columns have those of a longer prefix in their midst, so the single columns are also tried as neighbours.
     singles = {k: part for k, part in free.items() if len(part.columns) == 1}
-    alone = list(singles) if len(parts) == len(by_start) else []
-    runs = _runs(free, len(X)) + _runs(singles, len(X))
+    # A longer prefix may have a single dummy too.
+    plain = {k: part for k, part in singles.items() if part.columns[0] in by_start}
+    alone = [list(singles), list(plain)] if len(parts) == len(by_start) else []
+    runs = [run for some in (free, singles, plain) for run in _runs(some, len(X))]
+    # Such a dummy cuts a run in two. Skipping many columns, though, would pick out flags that miss by chance.
+    if 2 * len(around := _runs(singles, len(X), skip=True)[0]) > len(singles):
+        runs.append(around)
     for run in sorted(runs, key=lambda run: -sum(len(parts[k].rows) for k in run)):
         counts = np.array([len(parts[k].rows) for k in run if k in free])
         # Without the dummies of the longer prefixes, a run of all single columns would have had its rule.
-        complete = np.count_nonzero(counts) > 1 and (counts.sum() == len(X) or run == alone)
-        if not complete and counts.sum() ** 2 - counts @ counts < 2 * _EXPECTED_MEETINGS * len(X):
+        named = np.count_nonzero(counts) > 1 and run in alone and prefix.lower() not in _FLAG_WORDS
+        if not named and not _no_chance(counts, len(X)):
             continue
         members, covered = set(), np.zeros(len(X), dtype=bool)
         for k in [*run, *free]:
@@ -77,12 +84,20 @@ def _sets_among(X: pd.DataFrame, prefix: str, columns: list[str]) -> Iterator[_S
         yield _Set([column for column in columns if column in members], np.flatnonzero(covered))
 
 
-def _runs(parts: dict[int, _Set], n_rows: int) -> list[list[int]]:
-    """The parts in their order, cut wherever one meets an earlier one of its run."""
+def _no_chance(counts: IntArray, n_rows: int) -> bool:
+    """Whether columns that are set in so many rows, and never together, can't be independent flags."""
+    complete = np.count_nonzero(counts) > 1 and counts.sum() == n_rows
+    return bool(complete or counts.sum() ** 2 - counts @ counts >= 2 * _EXPECTED_MEETINGS * n_rows)
+
+
+def _runs(parts: dict[int, _Set], n_rows: int, skip: bool = False) -> list[list[int]]:
+    """The parts in their order, cut wherever one meets an earlier one of its run; or with `skip`, without that one."""
     runs: list[list[int]] = [[]]
     covered = np.zeros(n_rows, dtype=bool)
     for k, part in parts.items():
         if covered[part.rows].any():
+            if skip:
+                continue
             runs.append([])
             covered[:] = False
         runs[-1].append(k)

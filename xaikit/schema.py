@@ -137,8 +137,7 @@ class Schema:
             else:
                 features[column] = _infer_feature(values, column in categorical)
         schema = cls(tuple(features.values()))
-        binary = [f.name for f in schema if f.levels == (False, True) or (f.kind == "integer" and f.bounds == (0, 1))]
-        return schema.require(*dummy_rules(X, binary))
+        return schema.require(*dummy_rules(X, [feature.name for feature in schema if _is_binary(feature)]))
 
     def replace(self, name: Hashable, /, **fields: Any) -> Schema:
         """A schema in which feature `name` has other `kind`, `change`, `bounds` or `levels`."""
@@ -224,6 +223,11 @@ def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
     index = pd.Index(names, tupleize_cols=False)
     if index.has_duplicates:
         raise ValueError(f"{owner} has duplicate names: {listing(index[index.duplicated()].unique())}.")
+
+
+def _is_binary(feature: Feature) -> bool:
+    """A rare level's dummy may be set in no row."""
+    return feature.levels == (False, True) or (feature.kind == "integer" and feature.bounds in [(0, 1), (0, 0)])
 
 
 def _infer_feature(column: pd.Series, categorical: bool) -> Feature:

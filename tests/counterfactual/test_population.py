@@ -81,3 +81,9 @@ def test_bad_input_is_named(plans, groups, message):
 def test_a_misspelt_measure_is_named(result):
     with pytest.raises(ValueError, match="Did you mean 'median_cost'"):
         result.gaps("median cost")
+
+
+def test_the_summary_says_how_many_rows_had_the_target_already():
+    X = pd.DataFrame({"pay": np.arange(10.0)})
+    plans = xk.PertCF(xk.Model(lambda X: X.pay > 6, X), "uniform").explain_many(X, target=True)
+    assert "already, here 3," in repr(xk.recourse(plans)) and "already" not in repr(xk.recourse(plans[:7]))

@@ -88,6 +88,13 @@ def test_a_feature_that_varies_only_among_rows_without_a_group_is_not_held(table
     assert xk.prepare_audit(table, "decision_tree", target="y", group="sex").model.schema["listed"].change == "any"
 
 
+def test_a_group_that_is_a_declared_dummy_is_called_an_input(table, tmp_path):
+    table = table.assign(sex_f=table["owner"], sex_m=~table["owner"]).drop(columns="owner")
+    (schema := tmp_path / "schema.yaml").write_text("version: 1\nfeatures:\n  sex: {columns: [sex_f, sex_m]}\n")
+    subject = xk.prepare_audit(table, "decision_tree", target="y", group="sex_f", schema=schema)
+    assert "The group column 'sex_f' is held fixed." in subject.assumptions
+
+
 def test_a_quantity_that_is_mostly_at_its_top_has_two_groups(table, saved):
     table["paid"] = [*range(1, 41), *[100] * 360]
     estimator = saved(LogisticRegression().fit(table[["age"]], table["y"]))

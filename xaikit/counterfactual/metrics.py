@@ -31,7 +31,7 @@ type Weights = pd.DataFrame | None
 
 def validity(model: Model, X: Any, counterfactuals: Answers, target: Any = None) -> pd.Series:
     """Whether each answer is predicted as `target`. By default any class but the query's will do, unless the answer
-    names its own target."""
+    names its own target. A query that has `target` already is valid unchanged, so leave such rows out of `X`."""
     return _Pairs(model, X, counterfactuals).validity(target)
 
 

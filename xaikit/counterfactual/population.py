@@ -91,7 +91,12 @@ class Recourse:
         return pd.DataFrame(cells, frame.index.rename(None))
 
     def _caption(self) -> str:
-        return f"A row without a plan counts too, at unbounded cost. In brackets: {100 * self.confidence:g}% intervals."
+        there = sum(plan.found and not plan.order for plan in self.plans)
+        return (
+            "A row without a plan counts too, at unbounded cost. "
+            + (f"Rows that have the target already, here {there:,}, count as having a free plan. " if there else "")
+            + f"In brackets: {100 * self.confidence:g}% intervals."
+        )
 
     def __repr__(self) -> str:
         return f"{self._readable().to_string()}\n{self._caption()}"

@@ -49,7 +49,7 @@ def grouped(column: pd.Series) -> tuple[pd.Series, list[str]]:
 
 def standing_for(model: Model, column: pd.Series) -> list[Hashable]:
     """The group's own feature, and any that the group determines, such as its dummy columns."""
-    own = [f.name for f in model.schema if column.name in (f.columns or (f.name,))]
+    own = _features_with(model, column.name)
     if column.nunique() > len(column) / 10:  # small groups determine features by chance
         return own
     codes = pd.factorize(column)[0]
@@ -63,7 +63,12 @@ def _determined(encoded: pd.DataFrame, codes: IntArray) -> IntArray:
     return np.flatnonzero((encoded.groupby(codes).nunique().max() == 1) & (encoded.nunique() > 1))
 
 
-def held_note(group: Hashable, held: list[Hashable]) -> str:
-    copies = [name for name in held if name != group]
-    start = f"The group column {group!r} is " + ("held fixed" if group in held else "no input of the model")
+def _features_with(model: Model, column: Hashable) -> list[Hashable]:
+    return [f.name for f in model.schema if column in (f.columns or (f.name,))]
+
+
+def held_note(model: Model, group: Hashable, held: list[Hashable]) -> str:
+    own = _features_with(model, group)
+    copies = [name for name in held if name not in own]
+    start = f"The group column {group!r} is " + ("held fixed" if own else "no input of the model")
     return f"{start}. It determines {listing(copies)}, which no plan changes either." if copies else f"{start}."

@@ -117,7 +117,7 @@ def prepare_audit(
         held = standing_for(model, group_column(train, group))
         for name in held:
             features = features.replace(name, change="fixed")
-        notes += [*note, held_note(column.name, held)]
+        notes += [*note, held_note(model, column.name, held)]
     named = isinstance(dataset, str) and dataset in INCLUDED | FETCHED
     preset = named and any(feature.change != "any" for feature in train.schema)
     if schema is None and preset:
