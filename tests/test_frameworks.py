@@ -3,6 +3,7 @@
 Each network has the weights of a fitted scikit-learn one, whose answers are the oracle.
 """
 
+import copy
 import os
 
 import numpy as np
@@ -218,3 +219,20 @@ def test_further_training_of_a_network_is_noticed(twin, X, build):
         network.set_weights([part + 0.1 for part in network.get_weights()])
     with pytest.raises(ValueError, match="Make a new Model"):
         xk.necessity_sufficiency(model, X)
+
+
+@pytest.mark.frameworks
+def test_a_noisy_network_with_an_unused_head_and_vmap_is_taken_and_can_be_copied(twin, X):
+    import torch
+
+    class Scorer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body = torch.nn.Sequential(torch.nn.Linear(4, 1), torch.nn.Sigmoid())
+            self.unused = torch.nn.LazyLinear(3)
+
+        def forward(self, rows):
+            return torch.vmap(self.body)(torch.nn.functional.dropout(rows, 0.5))
+
+    model = copy.deepcopy(xk.Model(Scorer(), twin.reference))
+    assert len(model.rows(X)[2]) == len(X)

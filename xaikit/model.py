@@ -287,7 +287,9 @@ class Model:
         if (marks := marks_of(self.estimator, learned)) != self._marks:
             rows, classes, probabilities, n_classes = self._trial
             before = np.eye(n_classes)[classes] if probabilities is None else probabilities
-            if np.abs(self.probabilities(rows) - before).max() > 1e-5:
+            now = self.probabilities(rows)
+            # One that answers at random, as with dropout, can't be checked.
+            if np.abs(now - before).max() > 1e-5 and np.abs(now - self.probabilities(rows)).max() <= 1e-5:
                 return True
             self._learned, self._marks = learned, marks
         return False

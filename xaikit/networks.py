@@ -41,7 +41,8 @@ def sampled_weights(network: Any) -> list[list[float]]:
     else:
         import torch
 
-        tensors = [t for t in (*network.parameters(), *network.buffers()) if t.layout == torch.strided]
+        held = (t for t in (*network.parameters(), *network.buffers()) if not torch.nn.parameter.is_lazy(t))
+        tensors = [t for t in held if t.layout == torch.strided and not t.is_quantized]
     return [flat[:: 1 + len(flat) // 100].tolist() for flat in (tensor.reshape(-1) for tensor in tensors)]
 
 
@@ -69,18 +70,15 @@ def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray,
     network = getattr(network, "_orig_mod", network)  # inside torch.compile
     last: dict[str, Any] = {}
 
-    def flat(tensor: Any) -> FloatArray:
-        return np.array(tensor.reshape(-1).tolist())
-
     def note(layer: Any, _: Any, output: Any) -> None:
-        last.update(kind=type(layer).__name__.lower(), output=output, state=_state(output), values=flat(output))
+        # A linear layer's values prove nothing, as they may have passed a clamp that no row reached.
+        values = None if type(layer) is nn.Linear else output.clone()
+        last.update(kind=type(layer).__name__.lower(), output=output, state=_state(output), values=values)
 
     def compare(_network: Any, _: Any, output: Any) -> None:
-        if not last or (last["state"] is not None and last["state"] == _state(_only_head(output))):
-            return
-        # A cast leaves a sigmoid what it is. A linear layer's values may have passed a clamp that no row reached.
-        own, final = last["values"], flat(_only_head(output))
-        if last["kind"] == "linear" or own.shape != final.shape or not np.allclose(own, final, 1e-3, 1e-6):
+        output = _only_head(output)
+        same = last.get("state") is not None and last["state"] == _state(output)
+        if not same and not _is_cast(last.get("values"), output):
             last.clear()
 
     with ExitStack() as hooks:
@@ -89,6 +87,13 @@ def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray,
                 hooks.enter_context(layer.register_forward_hook(note))
         hooks.enter_context(network.register_forward_hook(compare))
         return _outputs(network, reference), last.get("kind")
+
+
+def _is_cast(values: Any, output: Any) -> bool:
+    try:
+        return values is not None and np.allclose(values.view_as(output).tolist(), output.tolist(), 1e-3, 1e-6)
+    except RuntimeError:  # it has another size, or lived inside vmap
+        return False
 
 
 def _state(tensor: Any) -> tuple[int, int] | None:
