@@ -104,7 +104,8 @@ def marks_of(estimator: Any, learned: list[Any]) -> list[Any]:
 
 
 def _is_booster(part: Any) -> bool:
-    return type(part).__name__ == "Booster" and _of_library(part)
+    # Each query asks this of every learned object, and the first test is far quicker.
+    return hasattr(part, "save_model") and any(is_instance(part, name, "Booster") for name in ("xgboost", "lightgbm"))
 
 
 def _mark_of(part: Any) -> Hashable:
@@ -128,7 +129,7 @@ def predictor_for(estimator: Any, tables: Tables, from_array: bool) -> Predictor
         from xaikit.networks import network_probabilities
 
         return Predictor(None, network_probabilities(estimator, next(tables(2000))))
-    if is_instance(estimator, "xgboost", "Booster") or is_instance(estimator, "lightgbm", "Booster"):
+    if _is_booster(estimator):
         adapt = input_adapter(estimator, next(tables(1)), from_array)
         predict = _xgboost_predict(estimator) if hasattr(estimator, "inplace_predict") else estimator.predict
         return _function(lambda X: predict(adapt(X)), tables)

@@ -45,11 +45,12 @@ def exact_scores(model: Model, rows: FloatArray, classes: IntArray, swept: BoolA
     scores = np.empty((2, *rows.shape))
     for sweep in set(swept.tolist()):
         part = swept == sweep
-        if sweep and _counting_pays(model, rows[part], classes[part]):
-            scores[:, part] = counted_scores(model, rows[part], classes[part])
-            continue
-        scores[0, part] = _necessity(model, rows[part], classes[part], sweep, n_jobs)
-        scores[1, part] = _sufficiency(model, rows[part], classes[part], sweep, n_jobs)
+        own, predicted = rows[part], classes[part]
+        if sweep and _counting_pays(model, own, predicted):
+            scores[:, part] = counted_scores(model, own, predicted)
+        else:
+            scores[0, part] = _necessity(model, own, predicted, sweep, n_jobs)
+            scores[1, part] = _sufficiency(model, own, predicted, sweep, n_jobs)
     return scores
 
 

@@ -54,8 +54,9 @@ def standing_for(model: Model, column: pd.Series) -> list[Hashable]:
         return own
     codes = pd.factorize(column)[0]
     encoded, known = pd.DataFrame(model.encoded_reference), codes >= 0
-    # Blanks may hide rows of any group, or be a group of their own.
-    copies = sorted({*_determined(encoded[known], codes[known]), *_determined(encoded, codes)})
+    copies = _determined(encoded, codes)
+    if not known.all():  # blanks may be a group of their own, or hide rows of any group
+        copies = np.union1d(copies, _determined(encoded[known], codes[known]))
     return list(dict.fromkeys([*own, *(model.schema.names[j] for j in copies)]))
 
 
