@@ -117,3 +117,19 @@ def test_a_fraction_for_a_whole_number_is_judged_as_it_stands():
 def test_answers_match_queries_with_nullable_labels(model):
     rows = X.set_axis(pd.Index([7, 3, 5], dtype="Int64"))
     assert metrics.validity(model, rows, xk.PertCF(model, "uniform").explain_many(rows)).all()
+
+
+def test_rows_that_have_the_target_count_in_no_mean(model):
+    pertcf, there = xk.PertCF(model, "uniform"), X[:2].assign(a=9.0).set_axis(["s", "t"])
+    mixed = pd.concat([there, X])
+    answers = pertcf.explain_many(mixed, target=1)
+    for given, target in [(answers, None), (answers, 1), (answers.rows.drop("s"), 1)]:
+        scores = metrics.evaluate(model, mixed, given, target=target)
+        assert scores.loc[there.index].isna().all(axis=None)
+        assert scores[scores["validity"]].index.equals(X.index)
+    methods = {"ours": lambda rows: pertcf.explain_many(rows, target=1), "idle": lambda rows: rows}
+    with_them, without = (metrics.compare(model, rows, methods, target=1) for rows in (mixed, X))
+    pd.testing.assert_frame_equal(with_them.drop(columns="seconds"), without.drop(columns="seconds"))
+    assert with_them["validity"].tolist() == [1, 0]
+    with pytest.raises(ValueError, match="Every row has the target already"):
+        xk.benchmark(pertcf, there, target=1)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
+from xaikit.arrays import BoolArray, FloatArray
 from xaikit.checks import listing, number, whole_number
 from xaikit.counterfactual.constraints import Constraints, changed
 from xaikit.counterfactual.pertcf.distance import Distance, Similarities
@@ -31,7 +31,7 @@ type Weights = pd.DataFrame | None
 
 def validity(model: Model, X: Any, counterfactuals: Answers, target: Any = None) -> pd.Series:
     """Whether each answer is predicted as `target`. By default any class but the query's will do, unless the answer
-    names its own target. A query that has `target` already is valid unchanged, so leave such rows out of `X`."""
+    names its own target."""
     return _Pairs(model, X, counterfactuals).validity(target)
 
 
@@ -93,9 +93,12 @@ def evaluate(
     weights: Weights = None,
     similarity_matrices: Similarities | None = None,
 ) -> pd.DataFrame:
-    """Every metric, a row per query. Only valid answers are measured, and instability needs `for_nudged`."""
+    """Every metric, a row per query. Only valid answers are measured, and instability needs `for_nudged`.
+
+    A query that has the target already would flatter every mean, so all its metrics are missing, validity too.
+    """
     pairs, distance = _Pairs(model, X, counterfactuals), Distance(model, weights, similarity_matrices)
-    valid = pairs.validity(target)
+    valid, idle = pairs.validity(target), pairs.had_target(target)
     measures = [
         pairs.series("keeps_schema", Constraints(model).allows(pairs.X, pairs.Z)),
         pairs.dissimilarity(distance),
@@ -105,13 +108,14 @@ def evaluate(
         pairs.survival(),
         pairs.plausibility(),
     ]
-    columns = {measure.name: np.where(valid, measure, np.nan) for measure in measures}
-    return pd.DataFrame({"validity": valid.to_numpy(), **columns}, index=pairs.labels)
+    columns = {measure.name: np.where(valid & ~idle, measure, np.nan) for measure in measures}
+    verdicts = pd.arrays.BooleanArray(valid.to_numpy(), idle) if idle.any() else valid.to_numpy()
+    return pd.DataFrame({"validity": verdicts, **columns}, index=pairs.labels)
 
 
 def summarize(scores: pd.DataFrame) -> pd.Series:
-    """The mean of each column of `evaluate` or `benchmark`: validity and time over all queries, the rest over the
-    valid answers."""
+    """The mean of each column of `evaluate` or `benchmark`: validity and time over the queries that need an answer,
+    the rest over the valid answers."""
     return scores.astype(float).mean()
 
 
@@ -160,8 +164,11 @@ def trial(model: Model, X: Any, method: Callable[[pd.DataFrame], Answers], **sco
     for_nudged = method(nudged(model, X))
     started = time.perf_counter()
     answers = method(X)
-    seconds = (time.perf_counter() - started) / len(X)
-    return evaluate(model, X, answers, for_nudged=for_nudged, **scoring).assign(seconds=seconds)
+    seconds = time.perf_counter() - started
+    scores = evaluate(model, X, answers, for_nudged=for_nudged, **scoring)
+    if not (asked := scores["validity"].notna()).any():
+        raise ValueError("Every row has the target already, so there is nothing to measure.")
+    return scores.assign(seconds=np.where(asked, seconds / asked.sum(), np.nan))
 
 
 class _Pairs:
@@ -170,9 +177,9 @@ class _Pairs:
     def __init__(self, model: Model, X: Any, answers: Answers) -> None:
         model = _taking(model, answers)
         self.model, self.answers = model, answers
-        self.labels, queries, predicted = model.rows(X)
+        self.labels, queries, self.predicted = model.rows(X)
         Z, self.found = _aligned(model, self.labels, answers)
-        self.X, self.Z, self.before = queries[self.found], Z[self.found], predicted[self.found]
+        self.X, self.Z = queries[self.found], Z[self.found]
         self.after = model.classify(self.Z)
 
     def series(self, name: str, values: Any) -> pd.Series:
@@ -186,8 +193,15 @@ class _Pairs:
         elif isinstance(self.answers, Counterfactuals):
             valid = self.after == [self.model.position(answer.target) for answer in self.answers if answer.found]
         else:
-            valid = self.after != self.before
+            valid = self.after != self.predicted[self.found]
         return self.series("validity", valid) == 1
+
+    def had_target(self, target: Any) -> BoolArray:
+        if target is not None:
+            return self.predicted == self.model.position(target)
+        if isinstance(self.answers, Counterfactuals):
+            return self.predicted == [self.model.position(own.target) if own.found else -1 for own in self.answers]
+        return np.zeros(len(self.labels), dtype=bool)
 
     def dissimilarity(self, distance: Distance) -> pd.Series:
         return self.series("dissimilarity", distance(self.X, self.Z, self.after))
