@@ -144,6 +144,21 @@ def test_a_networks_last_step_is_taken_for_what_it_is(last):
 
 
 @pytest.mark.frameworks
+@pytest.mark.parametrize("how", ["in place", "in part"])
+def test_a_network_that_is_compiled_as_one_graph(how):
+    import torch
+
+    X, layer = pd.DataFrame({"a": np.linspace(0, 1, 9)}), torch.nn.Linear(1, 1, bias=False)
+    layer.weight.data = torch.ones(1, 1)
+    network = torch.nn.Sequential(layer)
+    if how == "in place":
+        network.compile(fullgraph=True, backend="eager")
+    else:
+        network = torch.nn.Sequential(torch.compile(network, fullgraph=True, backend="eager"))
+    np.testing.assert_allclose(xk.Model(network, X).predict_proba(X)[:, 1], expit(X["a"]), atol=1e-6)
+
+
+@pytest.mark.frameworks
 def test_a_network_with_two_heads_or_unclear_outputs_is_refused():
     import keras
 

@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
 import xaikit as xk
+from xaikit.datasets.labelled_xgboost import LabelledXGBClassifier
 
 X = pd.DataFrame({"a": np.arange(20), "b": np.tile([0.5, 1.5], 10)}, index=range(100, 120))
 HIGH = (X["a"] > 9).to_numpy()
@@ -269,3 +270,15 @@ def test_rows_that_an_encoder_widens_are_predicted_fewer_at_a_time(monkeypatch):
     monkeypatch.setattr("xaikit.model._CHUNK_CELLS", 300_000)
     monkeypatch.setattr(pipeline[-1], "predict", lambda Z, own=pipeline[-1].predict: sizes.append(Z.shape[0]) or own(Z))
     assert np.array_equal(xk.Model(pipeline, X).predict(X), y) and max(sizes) == 3000
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("no", "yes")])
+def test_two_classes_under_xgboosts_objective_for_many(labels):
+    y = np.take(labels, HIGH.astype(int))
+    kind = XGBClassifier if labels == (0, 1) else LabelledXGBClassifier
+    estimator = kind(objective="multi:softprob", num_class=2, n_estimators=3, n_jobs=1).fit(X, y)
+    model = xk.Model(estimator, X)
+    assert model.predict(X).tolist() == y.tolist()
+    estimator.fit(X, y[::-1])
+    with pytest.raises(ValueError, match="fitted again"):
+        model.rows(X)

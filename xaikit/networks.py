@@ -1,5 +1,6 @@
 """PyTorch and Keras networks as functions from a table to probabilities."""
 
+import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -65,9 +66,8 @@ def _keras_last_step(network: Any) -> str | None:
 
 def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray, str | None]:
     """The network's outputs, and the kind of the layer that they come from, wherever its code calls that."""
-    from torch import nn
+    from torch import compiler, nn
 
-    network = getattr(network, "_orig_mod", network)  # inside torch.compile
     last: dict[str, Any] = {}
 
     def note(layer: Any, _: Any, output: Any) -> None:
@@ -82,6 +82,8 @@ def _torch_last_step(network: Any, reference: pd.DataFrame) -> tuple[FloatArray,
             last.clear()
 
     with ExitStack() as hooks:
+        if "torch._dynamo" in sys.modules:  # the compiler can't trace these hooks, and is slow to load if unused
+            hooks.enter_context(compiler.set_stance("force_eager"))
         for layer in network.modules():
             if type(layer) in (nn.Linear, nn.Sigmoid, nn.LogSigmoid):
                 hooks.enter_context(layer.register_forward_hook(note))

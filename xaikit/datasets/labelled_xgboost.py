@@ -22,4 +22,6 @@ class LabelledXGBClassifier(XGBClassifier):
 
     def predict(self, X: Any, **options: Any) -> np.ndarray:  # type: ignore[override]
         output = super().predict(X, **options)
-        return output if options.get("output_margin") else self.labels_[output]
+        if options.get("output_margin"):
+            return output
+        return self.labels_[output if output.ndim == 1 else output.argmax(axis=1)]  # multi:softprob with two classes
