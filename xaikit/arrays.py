@@ -43,6 +43,11 @@ def float32_at_most(values: FloatArray) -> NDArray[np.float32]:
         return np.where(near > values, np.nextafter(near, np.float32(-np.inf)), near)
 
 
+def nearest_of(values: FloatArray, numbers: FloatArray) -> FloatArray:
+    """For each of `numbers` the nearest of the sorted `values`. Missing stays missing."""
+    return np.where(np.isnan(numbers), np.nan, values[np.searchsorted((values[1:] + values[:-1]) / 2, numbers)])
+
+
 def sorted_present(column: FloatArray) -> FloatArray:
     """In rising order, without the missing values."""
     column = np.sort(column)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from xaikit.arrays import FloatArray, IntArray, float32_at_most, row_blocks
+from xaikit.arrays import FloatArray, IntArray, float32_at_most, nearest_of, row_blocks
 from xaikit.checks import listing, plain
 from xaikit.schema import NONE_SET, Feature, Schema, is_plain_number
 
@@ -133,8 +133,7 @@ class Encoding:
         if self.single.any():
             Z[..., self.single] = Z[..., self.single].astype(np.float32)
         for j, codes in self.codes.items():
-            nearest = codes[np.searchsorted((codes[1:] + codes[:-1]) / 2, Z[..., j])]
-            Z[..., j] = np.where(np.isnan(Z[..., j]), np.nan, nearest)
+            Z[..., j] = nearest_of(codes, Z[..., j])
         return Z
 
     def at_most(self, j: int, values: FloatArray) -> FloatArray:

@@ -22,6 +22,7 @@ Span = tuple[float, float, bool]  # of a column: its least and greatest number, 
 
 # The level of a one-hot group in which no column is set.
 NONE_SET = "(none)"
+_NINES = frozenset(sign * (10**digits - 1) for sign in (-1, 1) for digits in range(1, 10))
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class Schema:
                 raise unknown("column", column, X.columns)
 
         features: dict[Hashable, Feature] = {}
+        two_valued = {}
         spans = dict(zip(X.columns, _spans(X.to_numpy()), strict=True)) if _is_read_whole(X) else {}
         for column, values in X.items():
             if column in group_of:
@@ -136,8 +138,9 @@ class Schema:
                 features[column] = _infer_number(values, spans.get(column))
             else:
                 features[column] = _infer_feature(values, column in categorical)
-        schema = cls(tuple(features.values()))
-        return schema.require(*dummy_rules(X, [feature.name for feature in schema if _is_binary(feature)]))
+            if column not in group_of and (both := _two_values(features[column], values)):
+                two_valued[column] = both
+        return cls(tuple(features.values())).require(*dummy_rules(X, two_valued))
 
     def replace(self, name: Hashable, /, **fields: Any) -> Schema:
         """A schema in which feature `name` has other `kind`, `change`, `bounds` or `levels`."""
@@ -225,9 +228,14 @@ def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
         raise ValueError(f"{owner} has duplicate names: {listing(index[index.duplicated()].unique())}.")
 
 
-def _is_binary(feature: Feature) -> bool:
-    """A rare level's dummy may be set in no row."""
-    return feature.levels == (False, True) or (feature.kind == "integer" and feature.bounds in [(0, 1), (0, 0)])
+def _two_values(feature: Feature, column: pd.Series) -> tuple[float, float] | None:
+    """Those of a flag, which may have been scaled. A rare level's dummy may be set in no row."""
+    if feature.levels == (False, True) or (feature.kind == "integer" and feature.bounds in [(0, 1), (0, 0)]):
+        return 0, 1
+    if not feature.numeric or feature.change == "fixed" or not is_plain_number(column.dtype):
+        return None
+    (low, high), numbers = feature.limits, column.to_numpy()
+    return None if any(((low < part) & (part < high)).any() for part in (numbers[:20], numbers)) else (low, high)
 
 
 def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
@@ -242,7 +250,7 @@ def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
         return Feature(name, "categorical", change, levels=tuple(column.cat.remove_unused_categories().cat.categories))
     if types.is_bool_dtype(present):
         return Feature(name, "categorical", change, levels=(False, True))
-    if categorical or not types.is_numeric_dtype(present):
+    if categorical or not (types.is_numeric_dtype(present) or types.infer_dtype(present) == "decimal"):
         if types.is_datetime64_any_dtype(present):
             change = "fixed"
         levels = sorted(present.unique(), key=lambda level: (isinstance(level, str), level))
@@ -258,9 +266,21 @@ def _infer_number(column: pd.Series, span: Span | None = None) -> Feature:
         row = plain(column.index[np.isinf(column.to_numpy(dtype=float)).argmax()])
         raise ValueError(f"Column {name!r} has an infinite value in row {row!r}.")
     change: Change = "fixed" if low == high else "any"
+    if low in _NINES or high in _NINES:
+        low, high = _without_codes(column.to_numpy(dtype=float), low, high)
     if whole:
         return Feature(name, "integer", change, (int(low), int(high)))
     return Feature(name, "continuous", change, (low, high))
+
+
+def _without_codes(numbers: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """The range without a code such as -999 for "never", if it is repeated and stands apart from the quantities."""
+    ends = [end for end in (low, high) if end in _NINES and np.count_nonzero(numbers == end) > 1]
+    rest = numbers[~np.isin(numbers, ends) & ~np.isnan(numbers)]
+    if not len(rest) or (least := rest.min()) == (greatest := rest.max()):
+        return low, high
+    below, above = low < 0 <= least or least - low > greatest - least, high - greatest > greatest - least
+    return least if below else low, greatest if above else high
 
 
 def _is_read_whole(X: pd.DataFrame) -> bool:

@@ -3,13 +3,15 @@
 from copy import copy
 
 import numpy as np
+import pandas as pd
 
-from xaikit.arrays import BoolArray, FloatArray, float32_at_most, sorted_quantiles
+from xaikit.arrays import BoolArray, FloatArray, float32_at_most, sorted_present, sorted_quantiles
 from xaikit.encoding import Encoding
 from xaikit.model import Model
 
 # Sums of floats are inexact, so a rule may be exceeded by this share of the size of its terms.
 RULE_TOLERANCE = 1e-9
+_FEW_VALUES, _ROWS_PER_VALUE = 20, 20
 
 
 def changed(x: FloatArray, z: FloatArray) -> BoolArray:
@@ -21,6 +23,28 @@ def robust_spread(columns: list[FloatArray]) -> FloatArray:
     """Per sorted column, 10 interquartile ranges: a wider range is due to a few rows. Infinite if quartiles meet."""
     low, high = np.transpose([sorted_quantiles(column, [0.25, 0.75]) for column in columns])
     return np.where(high > low, 10 * (high - low), np.inf)
+
+
+def few_values(model: Model) -> dict[int, FloatArray]:
+    """The values of each continuous feature that keeps to a few, such as a scaled flag or a rating in half stars.
+
+    A value between them would be no advice. Bounds that are not among them say that the user knows of others.
+    """
+    found = {}
+    for j, (feature, sample) in enumerate(zip(model.schema, model.sampled_columns, strict=True)):
+        if feature.kind != "continuous" or model.encoding.whole[j] or not _keeps_to_few(sample):
+            continue
+        values = sorted_present(pd.unique(model.encoded_reference[:, j]))
+        if len(values) <= _FEW_VALUES and np.isin(feature.limits, values).all():
+            found[j] = values
+    return found
+
+
+def _keeps_to_few(column: FloatArray) -> bool:
+    """Of a sorted column. A value that only one row has suggests that new rows will bring others."""
+    if not 0 < np.count_nonzero(steps := column[1:] > column[:-1]) < min(_FEW_VALUES, len(column) // _ROWS_PER_VALUE):
+        return False
+    return bool(np.diff([-1, *np.flatnonzero(steps), len(steps)]).min() > 1)
 
 
 class Constraints:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_quantiles
-from xaikit.counterfactual.constraints import Constraints, robust_spread
+from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.model import Model
 from xaikit.structure import Trees
@@ -36,7 +36,7 @@ class Grids:
     def __init__(self, model: Model, costs: Costs) -> None:
         self.model, self.costs = model, costs
         self.low, self.high = model.reference_range
-        self.listed = (model.structure.listed if model.structure else {}) | model.encoding.codes
+        self.listed = few_values(model) | (model.structure.listed if model.structure else {}) | model.encoding.codes
         # Decimals that resolve a ten-millionth of the range: fine enough to cost nothing, short enough to read.
         self.decimals = 7 - np.floor(np.log10(np.where(self.high > self.low, self.high - self.low, 1))).astype(int)
         # An even grid over a long tail would step over most rows, so such a column gets its percentiles too.

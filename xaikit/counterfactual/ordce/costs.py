@@ -132,6 +132,9 @@ def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArra
     column = column[~np.isnan(column)]
     if not len(column) or (low := column.min()) == (high := column.max()):
         return np.resize(column, 1), np.zeros(1)
+    # Of a flag's two values, the greater has no row above it. Switching costs 1, as it does if stored as bool.
+    if all(((part == low) | (part == high)).all() for part in (column[:100], column)):
+        return np.array([low, high]), np.array([0, 0.5])
     grid = np.linspace(low, high, max(2, int(min(high - low, 1000)) + 1) if whole else 101)
     width = column.std(ddof=1) * len(column) ** -0.2
     values, counts = _kernel_centres(column, low, width)

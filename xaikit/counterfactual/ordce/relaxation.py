@@ -48,7 +48,7 @@ def _options(planner: Planner, query: Query) -> Iterator[tuple[str, Query]]:
             if declared.may_rise[j] or declared.may_fall[j]:
                 rise, fall = old.may_rise | this & declared.may_rise, old.may_fall | this & declared.may_fall
                 yield f"{name!r} among the features", lifted(may_rise=rise, may_fall=fall)
-        elif grids.low[j] < grids.high[j] and not (old.may_rise[j] and old.may_fall[j]):
+        elif (grids.low[j] < grids.high[j] or old.low[j] < old.high[j]) and not (old.may_rise[j] and old.may_fall[j]):
             way = "rise" if old.may_fall[j] else "fall" if old.may_rise[j] else "change"
             yield f"{name!r} free to {way}", lifted(may_rise=old.may_rise | this, may_fall=old.may_fall | this)
         # Bounds are lifted only as far as the data go, since the model knows nothing beyond them.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray
+from xaikit.arrays import BoolArray, FloatArray, IntArray, nearest_of
 from xaikit.checks import number, one_of, prediction_budget, whole_number
-from xaikit.counterfactual.constraints import Constraints, robust_spread
+from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.model import Model
 
@@ -56,6 +56,7 @@ class Space:
         self.model, self.distance, self.seed = model, distance, seed
         self.encoding = model.encoding
         self.constraints = Constraints(model)
+        self._listed = few_values(model) | self.encoding.codes
         columns = [self._candidates(j, column) for j, column in enumerate(model.sampled_columns)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
@@ -75,13 +76,16 @@ class Space:
         return self.project(query, self.model.encoded_reference[near])
 
     def project(self, query: Query, Z: FloatArray) -> FloatArray:
+        Z = Z.copy()
+        for j, values in self._listed.items():
+            Z[..., j] = np.where(Z[..., j] == query.x[j], query.x[j], nearest_of(values, Z[..., j]))
         return np.where(query.held, query.x, self.constraints.project(query.x, Z))
 
     def _candidates(self, j: int, column: FloatArray) -> FloatArray:
         """Every level, or round numbers over the reference range with ever longer steps from there to the bounds."""
         low, high = self.constraints.low[j], self.constraints.high[j]
-        if (codes := self.encoding.codes.get(j)) is not None:
-            return codes[(low <= codes) & (codes <= high)]
+        if (listed := self._listed.get(j)) is not None:
+            return listed[(low <= listed) & (listed <= high)]
         if not self.encoding.numeric[j]:
             return np.arange(low, high + 1)
         least, greatest = self.distance.least[j], self.distance.greatest[j]

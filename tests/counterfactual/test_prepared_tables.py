@@ -1,0 +1,104 @@
+"""Tables that were scaled, encoded or coded before xaikit sees them."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import xaikit as xk
+
+RANDOM = np.random.default_rng(0)
+RAW = pd.DataFrame(
+    {
+        "income": RANDOM.normal(50, 10, 400).round(2),
+        "insured": RANDOM.integers(0, 2, 400),
+        "home": RANDOM.choice(["free", "own", "rent"], 400),
+    }
+)
+GOOD = 2 * RAW["insured"] + 2 * (RAW["home"] == "own") + (RAW["income"] - 50) / 10 > 2
+ESTIMATORS = [LogisticRegression(max_iter=1000), DecisionTreeClassifier(max_depth=5, random_state=0)]
+
+
+def answers_of_each_method(model, X):
+    denied, pertcf = X[~model.predict(X)][:10], xk.PertCF(model, "uniform")
+    batches = xk.OrdCE(model).explain_many(denied), *(pertcf.explain_many(denied, refine=r) for r in (True, False))
+    assert all(answer.found for batch in batches for answer in batch)
+    return [batch.rows for batch in batches]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_scaled_array_of_dummies_gets_rows_that_can_exist(estimator, dtype):
+    scaler = StandardScaler()
+    X = scaler.fit_transform(pd.get_dummies(RAW)).astype(dtype)
+    for rows in answers_of_each_method(xk.Model(estimator.fit(X, GOOD), X), X):
+        flags = scaler.inverse_transform(rows.to_numpy())[:, 1:].round(5)
+        assert np.isin(flags, (0, 1)).all() and (flags[:, 1:].sum(axis=1) == 1).all()
+
+
+def test_a_bound_of_the_users_frees_a_number_with_few_values():
+    X = pd.DataFrame({"dose": np.resize([0.5, 1.5], 60)})
+    model = xk.Model(lambda X: X["dose"] > 0.9, X)
+    free = model.with_schema(model.schema.replace("dose", bounds=(0, 2)))
+    for method in (xk.OrdCE, xk.PertCF):
+        assert method(model).explain(X.iloc[0]).values["dose"] == 1.5
+        assert 0.9 < method(free).explain(X.iloc[0]).values["dose"] < 1
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_no_plan_ends_between_a_code_and_the_quantities(estimator):
+    X = RAW[["income"]].assign(months=np.where(RAW["insured"], -999, np.arange(400) % 60))
+    estimator.fit(X, (X["months"] < 0) | (X["income"] > 62))
+    for rows in answers_of_each_method(xk.Model(estimator, X), X):
+        assert (rows["months"] >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("values", "bounds"),
+    [
+        ([-999, -999, 0, 5000], (0, 5000)),
+        ([-999, -999, 3, 27, 999, 999], (3, 27)),
+        ([-99, -99, -70, 20, 99, 99], (-99, 99)),
+        ([0, 3, 999], (0, 999)),
+        ([0, 0, 99, 99], (0, 99)),
+    ],
+)
+def test_only_repeated_nines_that_stand_apart_are_a_code(values, bounds):
+    assert xk.Schema.infer(pd.DataFrame({"a": values}))["a"].bounds == bounds
+
+
+def test_a_flag_costs_the_same_however_it_is_stored():
+    for stored in (RAW["insured"], RAW["insured"] == 1, 1.7 * RAW["insured"] - 0.6):
+        X = RAW[["income"]].assign(insured=stored)
+        model = xk.Model(DecisionTreeClassifier().fit(X, RAW["insured"]), X)
+        assert xk.OrdCE(model).explain(X.iloc[0]).distance == 1
+
+
+def test_decimals_are_numbers():
+    X = RAW[["income"]].map(lambda value: Decimal(f"{value:.2f}"))
+    model = xk.Model(LogisticRegression().fit(X, RAW["income"] > 60), X)
+    assert model.schema == xk.Schema.infer(RAW[["income"]])
+    assert 59 < xk.OrdCE(model).explain({"income": Decimal("33.333")}).values["income"] < 61
+
+
+@pytest.mark.parametrize("separator", [" ", "-", "__"])
+def test_dummies_with_another_separator_get_their_rule(separator):
+    X = pd.get_dummies(RAW, prefix_sep=separator)
+    assert [rule.features for rule in xk.Schema.infer(X).rules] == [tuple(X)[2:]]
+
+
+@pytest.mark.parametrize("step", ["remainder__", "flags__has_", ""])
+def test_rare_flags_get_no_rule_from_a_steps_name_or_from_standing_side_by_side(step):
+    rows = np.arange(1000)
+    X = pd.DataFrame({"veteran": rows < 30, "guarantor": rows >= 970}).add_prefix(step)
+    assert not xk.Schema.infer(X).rules
+
+
+def test_a_level_that_the_reference_rows_lack_is_named_as_the_way_out():
+    X = pd.get_dummies(RAW[["home"]])
+    model = xk.Model(DecisionTreeClassifier().fit(X, X["home_own"]), X[~X["home_own"]])
+    assert xk.OrdCE(model).explain(model.reference.iloc[0]).relaxation == "'home_own' free to change"
