@@ -63,6 +63,7 @@ class Inputs:
         self.ordce = xk.OrdCE(self.model, xk.interaction_matrix(self.model, "correlation"))
         self.x, self.few = self.X.iloc[0], self.queries[:10]
         self.answers, self.plan = self.pertcf.explain_many(self.queries), self.ordce.explain(self.x)
+        self.one_way = [answer for answer in self.answers if answer.target == 1]
         self.methods = {"PertCF": self.pertcf.explain_many, "OrdCE": self.ordce.explain_many}
         xk.save_results(self.answers, folder / "plans.json")
 
@@ -142,7 +143,7 @@ def calls_on(i: Inputs) -> dict[str, Call | tuple[Call, str, Call]]:
         "OrdCE.alternatives": partial(i.ordce.alternatives, i.x),
         "OrdCE.gamma_path": partial(i.ordce.gamma_path, i.x),
         "verify": (partial(xk.verify, i.answers), "predict", partial(i.estimator.predict, rows)),
-        "recourse": partial(xk.recourse, i.answers),
+        "recourse": partial(xk.recourse, i.one_way),
         "benchmark": partial(xk.benchmark, i.pertcf, rows),
         "metrics.evaluate": partial(metrics.evaluate, model, rows, i.answers),
         "metrics.compare": partial(metrics.compare, model, i.few, i.methods),
@@ -181,7 +182,7 @@ def figures_of(i: Inputs) -> dict[str, Call | tuple[Call, str, Call]]:
         "interactions": [i.ordce],
         "gamma_tradeoff": [i.ordce.gamma_path(i.x)],
         "greedy_comparison": [plans, "ordering_cost"],
-        "recourse_costs recourse_features": [xk.recourse(i.answers)],
+        "recourse_costs recourse_features": [xk.recourse(i.one_way)],
         "panels": [],
     }
 

@@ -181,8 +181,9 @@ def test_plans_round_trip_exactly(plans, tmp_path, monkeypatch, cells):
     xk.save_results(plans, tmp_path / "plans.json")
     json.loads((tmp_path / "plans.json").read_bytes(), parse_constant=pytest.fail)
     for loaded, plan in zip(xk.load_plans(tmp_path / "plans.json", plans[0].model), plans, strict=True):
+        expected = dataclasses.replace(plan, loaded=True)
         for field in dataclasses.fields(plan):
-            np.testing.assert_equal(getattr(loaded, field.name), getattr(plan, field.name), field.name)
+            np.testing.assert_equal(getattr(loaded, field.name), getattr(expected, field.name), field.name)
         assert repr(loaded) == repr(plan)
 
 
@@ -233,7 +234,7 @@ def test_plans_keep_their_row_labels_and_the_names_of_those(tmp_path, labels):
     index = pd.Index(labels)
     rows = pd.DataFrame({"a": [0.0, 1.0]}, index.set_names(["branch", "customer"][: index.nlevels]))
     model = xk.Model(lambda X: (X["a"] > 0.5).astype(int), rows)
-    xk.save_results(xk.PertCF(model, "uniform").explain_many(rows), tmp_path / "plans.json")
+    xk.save_results(xk.PertCF(model, "uniform").explain_many(rows, target=1), tmp_path / "plans.json")
     plans = xk.load_plans(tmp_path / "plans.json", model)
     for frame in (plans.to_frame(), plans[:].rows, *[xk.recourse(plans).rows] * (index.nlevels > 1)):
         assert frame.index.equals(rows.index) and frame.index.names == rows.index.names
@@ -262,3 +263,11 @@ def test_plans_open_with_the_right_classes_where_names_and_labels_clash(tmp_path
     path.write_text(json.dumps(content | {"version": version}))
     [plan] = xk.load_plans(path, model)
     assert (plan.predicted, plan.target) == (2, 1) and xk.verify(plan) and model.estimator.predict(X[:1]) == 0
+
+
+def test_a_later_models_reference_range_is_not_held_against_a_plan(tmp_path):
+    rows = pd.DataFrame({"debt": np.arange(20)})
+    model, later = (xk.Model(lambda X: X["debt"] < 3, own, class_names=[False, True]) for own in (rows, rows[5:]))
+    xk.save_results(plan := xk.OrdCE(model).explain({"debt": 9}), tmp_path / "plans.json")
+    for judge, holds in [(later, True), (later.with_schema(later.schema.replace("debt", bounds=(4, 19))), False)]:
+        assert xk.verify(plan, judge) == xk.verify(xk.load_plans(tmp_path / "plans.json", judge)) == holds

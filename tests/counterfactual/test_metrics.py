@@ -133,3 +133,16 @@ def test_rows_that_have_the_target_count_in_no_mean(model):
     assert with_them["validity"].tolist() == [1, 0]
     with pytest.raises(ValueError, match="Every row has the target already"):
         xk.benchmark(pertcf, there, target=1)
+
+
+def test_rounding_to_float32_is_no_change():
+    rows = pd.DataFrame({"a": [0.1, 0.2, 0.3], "b": [0.1, 0.7, 0.9]})
+    model = xk.Model(lambda X: X["a"] > 0.25, rows, xk.Schema.infer(rows).replace("b", change="fixed"))
+    scores = metrics.evaluate(model, rows[:2], rows[:2].assign(a=0.3).astype("float32"))
+    assert scores[["keeps_schema", "share_changed"]].to_numpy().tolist() == [[1, 0.5]] * 2
+
+
+def test_a_method_that_was_not_told_the_target_is_refused():
+    model = xk.Model(lambda X: (X["a"] > 5).astype(int) + (X["a"] > 9), REFERENCE)
+    with pytest.raises(ValueError, match="aims at other classes than 2"):
+        metrics.compare(model, X, {"ours": xk.PertCF(model, "uniform").explain_many}, target=2)

@@ -87,3 +87,8 @@ def test_the_summary_says_how_many_rows_had_the_target_already():
     X = pd.DataFrame({"pay": np.arange(10.0)})
     plans = xk.PertCF(xk.Model(lambda X: X.pay > 6, X), "uniform").explain_many(X, target=True)
     assert "already, here 3," in repr(xk.recourse(plans)) and "already" not in repr(xk.recourse(plans[:7]))
+
+
+def test_plans_in_opposite_directions_are_refused():
+    with pytest.raises(ValueError, match="others away from it"):
+        xk.recourse(xk.PertCF(MODEL, "uniform").explain_many(X))

@@ -100,6 +100,8 @@ class Disagreement:
             f"{self.names[0]} and {self.names[1]} disagree by {self.score:.3f} on {len(self.first):,} rows "
             f"(angular {self.angular:.3f}, linear {self.linear:.3f}; 0 is perfect agreement)."
         )
+        if len(self.first) == 1:
+            text += " One row has no slope, so the angular term is 0: compare the linear term, not the score."
         if self.rows_left_out < len(self.first):
             text += f" They share {self.metrics['feature_agreement']:.0%} of their top {self.top_k} features."
         if self.rows_left_out:

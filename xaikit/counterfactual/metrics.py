@@ -165,6 +165,13 @@ def trial(model: Model, X: Any, method: Callable[[pd.DataFrame], Answers], **sco
     started = time.perf_counter()
     answers = method(X)
     seconds = time.perf_counter() - started
+    if isinstance(answers, Counterfactuals) and (target := scoring.get("target")) is not None:
+        goal = model.classes[model.position(target)]
+        if any(answer.found and goal not in (answer.target, answer.predicted) for answer in answers):
+            raise ValueError(
+                f"The method aims at other classes than {target!r}. Give it the target too, as in "
+                "lambda rows: explainer.explain_many(rows, target=...)."
+            )
     scores = evaluate(model, X, answers, for_nudged=for_nudged, **scoring)
     if not (asked := scores["validity"].notna()).any():
         raise ValueError("Every row has the target already, so there is nothing to measure.")
@@ -181,6 +188,10 @@ class _Pairs:
         Z, self.found = _aligned(model, self.labels, answers)
         self.X, self.Z = queries[self.found], Z[self.found]
         self.after = model.classify(self.Z)
+        if isinstance(answers, pd.DataFrame):  # a tool that works in float32 has changed nothing by rounding
+            for exact in (*model.encoding.limits, self.X):
+                with np.errstate(over="ignore"):
+                    self.Z = np.where(exact.astype(np.float32) == self.Z, exact, self.Z)
 
     def series(self, name: str, values: Any) -> pd.Series:
         full = np.full(len(self.labels), np.nan)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.checks import number, one_of, whole_number
+from xaikit.checks import listing, number, one_of, whole_number
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals
 from xaikit.display import paragraph, table
@@ -108,13 +108,19 @@ class Recourse:
 def recourse(
     plans: Iterable[Counterfactual], groups: Any = None, *, max_changes: int = 3, confidence: float = 0.95
 ) -> Recourse:
-    """Sum up the answers of `explain_many`, overall or by `groups`.
+    """Sum up the answers of `explain_many`, overall or by `groups`. All must lead the same way.
 
     `groups` is a Series under the rows' labels, or one value per plan. Missing is a group of its own.
     """
     answers = plans if isinstance(plans, Counterfactuals) else Counterfactuals(tuple(plans))
     if not len(answers):
         raise ValueError("There are no answers to sum up. Explain at least one row.")
+    left = {plan.predicted for plan in answers if plan.predicted != plan.target}
+    if both := left & {plan.target for plan in answers}:
+        raise ValueError(
+            f"Some plans lead to the class {listing(both)} and others away from it, and together they would hide a gap "
+            "between groups. Explain only the rows that were denied, toward one target."
+        )
     labels, distance = answers.labels, Distance(answers[0].model)
     columns = {
         "group": _groups(groups, labels),

@@ -53,6 +53,7 @@ class Counterfactual:
     note: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     seconds: float = np.nan
+    loaded: bool = False  # from a file, so that `model` may be a later one
 
     @property
     def found(self) -> bool:

@@ -66,7 +66,8 @@ def reached(model: Model, constraints: Constraints, X: FloatArray, Z: FloatArray
 def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | None = None) -> bool:
     """Whether every found row, as the user gets it, keeps the schema and is predicted as its target.
 
-    `model` defaults to the one that was explained. Pass another to check old plans against a retrained model.
+    `model` defaults to the one that was explained. Pass another to check old plans against a retrained model. For that,
+    and for loaded plans, a bound doesn't count if it only marks the end of the reference rows, as it moves with them.
     """
     found = [r for r in ([results] if isinstance(results, Counterfactual) else results) if r.found]
     for source, own in in_blocks(found):
@@ -76,6 +77,10 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
             for part in ("encoded_original", "encoded_values")
         )
         targets = np.array([judge.position(result.target) for result in own])
-        if (reached(judge, Constraints(judge), X, Z) != targets).any():
+        constraints = Constraints(judge)
+        if judge is not source or all(result.loaded for result in own):
+            observed = (judge.encoding.limits == judge.reference_range) & judge.encoding.numeric
+            constraints.low[observed[0]], constraints.high[observed[1]] = -np.inf, np.inf
+        if (reached(judge, constraints, X, Z) != targets).any():
             return False
     return True

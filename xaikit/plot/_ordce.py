@@ -43,7 +43,7 @@ def plan_steps(plan: Counterfactual, ax: Axes | None = None) -> Axes:
     for column, name, colour, shift in [("effort", "own effort", BLUE, -0.18), ("caused", "caused", ORANGE, 0.18)]:
         values = steps[column].where(steps[column].abs() > 1e-9 * spread, 0.0)
         bars = ax.barh(rows + shift, values / spread, 0.36, color=colour, label=name)
-        words = [f"{value:+.4g}" if value else "0" if column == "effort" else "" for value in values]
+        words = [_signed(value) if value else "0" if column == "effort" else "" for value in values]
         ax.bar_label(bars, np.where(model.encoding.categorical[positions], "", words), padding=3, fontsize=9)
     ax.plot([0, 0], [-0.5, len(steps)], color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
@@ -203,3 +203,7 @@ def _message(words: str, title: str, ax: Axes | None) -> Axes:
     ax.set_title(title)
     ax.set_axis_off()
     return ax
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:+.4g}"

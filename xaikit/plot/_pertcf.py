@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 _METRICS: Mapping[str, tuple[str, str]] = {
     "validity": ("How many answers are valid?", "share of queries"),
     "keeps_schema": ("How many keep the constraints?", "share of valid answers"),
-    "dissimilarity": ("How far is the answer?", "weighted dissimilarity"),
+    "dissimilarity": ("How far is the answer?", "dissimilarity"),
     "unweighted_dissimilarity": ("How far, unweighted?", "unweighted dissimilarity"),
     "share_changed": ("How many features change?", "share of features"),
     "instability": ("How far does a 1% nudge move it?", "instability"),

@@ -161,6 +161,7 @@ def _loaded_plan(stored: dict[str, Any], Z: FloatArray, model: Model) -> Counter
         order=names(stored["order"]),
         efforts=tuple(map(_figure, stored["efforts"])),
         precedence=tuple(map(names, stored["precedence"])),
+        loaded=True,
         **fields,
         **{field: _figure(stored[field]) for field in _FIGURES},
     )
