@@ -269,5 +269,5 @@ def test_a_later_models_reference_range_is_not_held_against_a_plan(tmp_path):
     rows = pd.DataFrame({"debt": np.arange(20)})
     model, later = (xk.Model(lambda X: X["debt"] < 3, own, class_names=[False, True]) for own in (rows, rows[5:]))
     xk.save_results(plan := xk.OrdCE(model).explain({"debt": 9}), tmp_path / "plans.json")
-    for judge, holds in [(later, True), (later.with_schema(later.schema.replace("debt", bounds=(4, 19))), False)]:
+    for judge, holds in [(later, True), (later.with_schema(later.schema.replace("debt", bounds=(5, 19))), False)]:
         assert xk.verify(plan, judge) == xk.verify(xk.load_plans(tmp_path / "plans.json", judge)) == holds

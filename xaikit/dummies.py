@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +26,10 @@ class _Flags(NamedTuple):
     def is_set(self, column: str, rows: int | None = None) -> BoolArray:
         return self.table[column].iloc[:rows].to_numpy(dtype=float, na_value=np.nan) == self.values[column][1]
 
-    def term(self, column: str) -> str:
+    def unscaled(self, column: str) -> str:
         """What is 1 if the flag is set, and else 0."""
         low, high = self.values[column]
-        return f"`{column}`" if (low, high) == (0, 1) else f"(`{column}` {-low:+.17g}) / {high - low!r}"
+        return f"(`{column}` {-low:+.10g}) / {high - low:.10g}"
 
 
 class _Set(NamedTuple):
@@ -48,8 +48,11 @@ def dummy_rules(X: pd.DataFrame, two_valued: Mapping[Hashable, tuple[float, floa
     if long:
         sets += _adjacent_sets(flags, flags.values.keys() - {column for own in sets for column in own.columns})
     for columns, rows in sets:
-        if len(columns) <= _MOST_SCALED or all(flags.values[column] == (0, 1) for column in columns):
-            yield " + ".join(map(flags.term, columns)) + (" == 1" if len(rows) == len(X) else " <= 1")
+        complete = len(rows) == len(X)
+        if all(flags.values[column] == (0, 1) for column in columns):
+            yield " + ".join(f"`{column}`" for column in columns) + (" == 1" if complete else " <= 1")
+        elif len(columns) <= _MOST_SCALED:  # with room for a query whose values were rounded
+            yield "0.99 <= " * complete + " + ".join(map(flags.unscaled, columns)) + " <= 1.01"
 
 
 def _named_sets(flags: _Flags) -> Iterator[_Set]:
@@ -84,10 +87,20 @@ def _adjacent_sets(flags: _Flags, columns: set[str]) -> Iterator[_Set]:
             stretches[-1].append(column)
         before = head
     for stretch in (stretch for stretch in stretches if len(stretch) > 1):
-        parts = {k: _Set([column], np.flatnonzero(flags.is_set(column))) for k, column in enumerate(stretch)}
-        for run in _runs(parts, len(flags.table)):
-            if _no_chance(np.array([len(parts[k].rows) for k in run]), len(flags.table)):
-                yield _Set([stretch[k] for k in run], np.concatenate([parts[k].rows for k in run]))
+        parts = [_Set([column], np.flatnonzero(flags.is_set(column))) for column in stretch]
+        yield from _runs_without_strays(parts, len(flags.table))
+
+
+def _runs_without_strays(parts: list[_Set], n_rows: int) -> Iterator[_Set]:
+    """A rare flag at either end of a run may miss the others by chance, unless it fills the rows that they leave."""
+    while parts:
+        counts = np.array([len(parts[k].rows) for k in next(_runs(enumerate(parts), n_rows))])
+        sure = np.flatnonzero((counts * (counts.sum() - counts) >= 3 * n_rows) | (counts.sum() == n_rows))
+        if len(sure) and sure[0] == 0 and _no_chance(counts[: sure[-1] + 1], n_rows):
+            run, parts = parts[: sure[-1] + 1], parts[sure[-1] + 1 :]
+            yield _Set([part.columns[0] for part in run], np.concatenate([part.rows for part in run]))
+        else:  # without its first flags, the run may go further
+            parts = parts[max([1, *sure[:1]]) :]
 
 
 def _exclusive(flags: _Flags, columns: list[str]) -> _Set | None:
@@ -115,9 +128,9 @@ def _sets_among(flags: _Flags, prefix: str, columns: list[str]) -> Iterator[_Set
     # A longer prefix may have a single dummy too.
     plain = {k: part for k, part in singles.items() if part.columns[0] in by_start}
     alone = [list(singles), list(plain)] if len(parts) == len(by_start) else []
-    runs = [run for some in (free, singles, plain) for run in _runs(some, n_rows)]
+    runs = [run for some in (free, singles, plain) for run in _runs(some.items(), n_rows)]
     # Such a dummy cuts a run in two. Skipping many columns, though, would pick out flags that miss by chance.
-    if 2 * len(around := _runs(singles, n_rows, skip=True)[0]) > len(singles):
+    if 2 * len(around := next(_runs(singles.items(), n_rows, skip=True))) > len(singles):
         runs.append(around)
     for run in sorted(runs, key=lambda run: -sum(len(parts[k].rows) for k in run)):
         counts = np.array([len(parts[k].rows) for k in run if k in free])
@@ -139,16 +152,16 @@ def _no_chance(counts: IntArray, n_rows: int) -> bool:
     return bool(complete or counts.sum() ** 2 - counts @ counts >= 2 * _EXPECTED_MEETINGS * n_rows)
 
 
-def _runs(parts: dict[int, _Set], n_rows: int, skip: bool = False) -> list[list[int]]:
+def _runs(parts: Iterable[tuple[int, _Set]], n_rows: int, skip: bool = False) -> Iterator[list[int]]:
     """The parts in their order, cut wherever one meets an earlier one of its run; or with `skip`, without that one."""
-    runs: list[list[int]] = [[]]
+    run: list[int] = []
     covered = np.zeros(n_rows, dtype=bool)
-    for k, part in parts.items():
+    for k, part in parts:
         if covered[part.rows].any():
             if skip:
                 continue
-            runs.append([])
-            covered[:] = False
-        runs[-1].append(k)
+            yield run
+            run, covered[:] = [], False
+        run.append(k)
         covered[part.rows] = True
-    return runs
+    yield run

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from copy import copy
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ class Encoding:
             f.name for j, f in enumerate(schema) if own[j].has_none and not f.columns and _takes_none(reference[f.name])
         }
         objects = [f.name for f in schema if f.numeric and types.is_object_dtype(self.dtypes[f.name])]
-        self._integers = {name for name in objects if types.infer_dtype(reference[name]) == "integer"}
+        self._object_kinds = {name: types.infer_dtype(reference[name]) for name in objects}
         self._levels = {
             f.name: _level_array(f, reference[f.name], f.name in self._with_none)
             for f in schema
@@ -237,9 +238,12 @@ class Encoding:
 
     def _decode_numbers(self, name: Hashable, z: FloatArray) -> Any:
         cells = _cast(z, self.dtypes[name])
-        if name in self._integers:  # as text, 12.0 is not 12
+        if (kind := self._object_kinds.get(name)) == "integer":  # as text, 12.0 is not 12
             whole = z % 1 == 0
             cells[whole] = z[whole].astype(np.int64)
+        elif kind == "decimal":
+            present = ~np.isnan(z)
+            cells[present] = [Decimal(repr(number)) for number in z[present].tolist()]
         if name in self._with_none:
             cells[np.isnan(z)] = None
         return cells

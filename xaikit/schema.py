@@ -39,6 +39,8 @@ class Feature:
     bounds: tuple[Any, Any] | None = None
     levels: tuple[Any, ...] = ()
     columns: tuple[Hashable, ...] = ()
+    # Whether the bounds only mark the ends of some rows, and so are no wish of the user's.
+    observed: bool = dataclasses.field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         one_of("kind", self.kind, get_args(Kind))
@@ -151,7 +153,7 @@ class Schema:
             fields = {"bounds": None} | fields
         elif not old.numeric and fields.get("kind") in ("continuous", "integer"):
             fields = {"levels": ()} | fields
-        new = dataclasses.replace(old, **fields)
+        new = dataclasses.replace(old, **fields, observed=old.observed and "bounds" not in fields)
         return Schema(tuple(new if feature is old else feature for feature in self), self.rules)
 
     def require(self, *rules: str) -> Schema:
@@ -222,6 +224,11 @@ def is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
+def holds_numbers(present: pd.Series) -> bool:
+    """A database hands over money as Decimal objects."""
+    return types.is_numeric_dtype(present) or types.infer_dtype(present) == "decimal"
+
+
 def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
     index = pd.Index(names, tupleize_cols=False)
     if index.has_duplicates:
@@ -232,9 +239,10 @@ def _two_values(feature: Feature, column: pd.Series) -> tuple[float, float] | No
     """Those of a flag, which may have been scaled. A rare level's dummy may be set in no row."""
     if feature.levels == (False, True) or (feature.kind == "integer" and feature.bounds in [(0, 1), (0, 0)]):
         return 0, 1
-    if not feature.numeric or feature.change == "fixed" or not is_plain_number(column.dtype):
+    if feature.kind != "continuous" or feature.change == "fixed":
         return None
-    (low, high), numbers = feature.limits, column.to_numpy()
+    low, high = feature.limits
+    numbers = column.to_numpy() if is_plain_number(column.dtype) else column.to_numpy(dtype=float, na_value=np.nan)
     return None if any(((low < part) & (part < high)).any() for part in (numbers[:20], numbers)) else (low, high)
 
 
@@ -250,7 +258,7 @@ def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
         return Feature(name, "categorical", change, levels=tuple(column.cat.remove_unused_categories().cat.categories))
     if types.is_bool_dtype(present):
         return Feature(name, "categorical", change, levels=(False, True))
-    if categorical or not (types.is_numeric_dtype(present) or types.infer_dtype(present) == "decimal"):
+    if categorical or not holds_numbers(present):
         if types.is_datetime64_any_dtype(present):
             change = "fixed"
         levels = sorted(present.unique(), key=lambda level: (isinstance(level, str), level))
@@ -269,8 +277,8 @@ def _infer_number(column: pd.Series, span: Span | None = None) -> Feature:
     if low in _NINES or high in _NINES:
         low, high = _without_codes(column.to_numpy(dtype=float), low, high)
     if whole:
-        return Feature(name, "integer", change, (int(low), int(high)))
-    return Feature(name, "continuous", change, (low, high))
+        return Feature(name, "integer", change, (int(low), int(high)), observed=True)
+    return Feature(name, "continuous", change, (low, high), observed=True)
 
 
 def _without_codes(numbers: np.ndarray, low: float, high: float) -> tuple[float, float]:
@@ -279,8 +287,8 @@ def _without_codes(numbers: np.ndarray, low: float, high: float) -> tuple[float,
     rest = numbers[~np.isin(numbers, ends) & ~np.isnan(numbers)]
     if not len(rest) or (least := rest.min()) == (greatest := rest.max()):
         return low, high
-    below, above = low < 0 <= least or least - low > greatest - least, high - greatest > greatest - least
-    return least if below else low, greatest if above else high
+    far = 10 * max(-least, greatest)  # prices end in nines too
+    return least if low < 0 <= least or low < -far else low, greatest if high > far else high
 
 
 def _is_read_whole(X: pd.DataFrame) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xaikit as xk
@@ -61,6 +62,7 @@ def test_no_plan_ends_between_a_code_and_the_quantities(estimator):
     ("values", "bounds"),
     [
         ([-999, -999, 0, 5000], (0, 5000)),
+        ([99, 99, 299, 399, 999, 999], (99, 999)),
         ([-999, -999, 3, 27, 999, 999], (3, 27)),
         ([-99, -99, -70, 20, 99, 99], (-99, 99)),
         ([0, 3, 999], (0, 999)),
@@ -102,3 +104,42 @@ def test_a_level_that_the_reference_rows_lack_is_named_as_the_way_out():
     X = pd.get_dummies(RAW[["home"]])
     model = xk.Model(DecisionTreeClassifier().fit(X, X["home_own"]), X[~X["home_own"]])
     assert xk.OrdCE(model).explain(model.reference.iloc[0]).relaxation == "'home_own' free to change"
+
+
+def test_an_estimator_gets_decimals_back():
+    X = pd.DataFrame({"rate": list(map(Decimal, ["0.05", "0.10", "0.15"])) * 20})
+    high = X["rate"] * Decimal(2) > Decimal("0.2")
+    encoded = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X, high)
+    for estimator in (encoded, lambda X: X["rate"] * Decimal(2) > Decimal("0.2")):
+        assert xk.OrdCE(xk.Model(estimator, X)).explain(X.iloc[0]).row["rate"].tolist() == [Decimal("0.15")]
+
+
+def test_a_loaded_table_keeps_its_decimals_and_leaves_its_code_outside_after_a_split():
+    table = RAW[["income"]].map(lambda value: Decimal(f"{value:.2f}"))
+    table = table.assign(months=np.where(RAW["insured"], -999, np.arange(400) % 60), good=GOOD)
+    model, _, _ = xk.prepare(table, "logistic", target="good")
+    assert model.schema["income"].kind == "continuous" and model.schema["months"].bounds[0] == 0
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64"])
+def test_scaled_dummies_take_a_rounded_query_and_cause_nothing(dtype):
+    X = StandardScaler().set_output(transform="pandas").fit_transform(pd.get_dummies(RAW)).astype(dtype)
+    model = xk.Model(DecisionTreeClassifier().fit(X, RAW["home"] == "own"), X)
+    plans = xk.OrdCE(model).explain_many(X[RAW["home"] != "own"][:10].round(4), max_changes=2)
+    assert [len(plan.order) for plan in plans] == [2] * 10
+    assert not xk.interaction_matrix(model, "correlation").filter(like="home").any(axis=None)
+
+
+def test_a_rare_flag_beside_nameless_dummies_stays_out_of_their_rule():
+    home = pd.get_dummies(RAW["home"], drop_first=True)
+    X = home.assign(veteran=RAW.index == RAW["home"].eq("free").idxmax())
+    X.insert(0, "widowed", RAW.index == RAW["home"].eq("rent").idxmax())
+    assert [rule.features for rule in xk.Schema.infer(X).rules] == [("own", "rent")]
+
+
+def test_an_equation_makes_up_for_a_change_between_few_values():
+    X = RAW[["income"]].assign(bonus=np.resize([0.5, 1.5, 2.5], 400)).eval("total = income + bonus")
+    schema = xk.Schema.infer(X).require("total == income + bonus").replace("income", change="fixed")
+    model = xk.Model(lambda X: X["bonus"] > 2, X, schema)
+    for rows in answers_of_each_method(model, X[X["income"].between(40, 60)]):
+        assert (rows["bonus"] == 2.5).all() and np.allclose(rows["total"], rows["income"] + 2.5)

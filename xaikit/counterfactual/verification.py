@@ -67,7 +67,7 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
     """Whether every found row, as the user gets it, keeps the schema and is predicted as its target.
 
     `model` defaults to the one that was explained. Pass another to check old plans against a retrained model. For that,
-    and for loaded plans, a bound doesn't count if it only marks the end of the reference rows, as it moves with them.
+    and for loaded plans, inferred bounds don't count, since they move with the reference rows.
     """
     found = [r for r in ([results] if isinstance(results, Counterfactual) else results) if r.found]
     for source, own in in_blocks(found):
@@ -79,7 +79,7 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
         targets = np.array([judge.position(result.target) for result in own])
         constraints = Constraints(judge)
         if judge is not source or all(result.loaded for result in own):
-            observed = (judge.encoding.limits == judge.reference_range) & judge.encoding.numeric
+            observed = (judge.encoding.limits == judge.reference_range) & [f.observed for f in judge.schema]
             constraints.low[observed[0]], constraints.high[observed[1]] = -np.inf, np.inf
         if (reached(judge, constraints, X, Z) != targets).any():
             return False

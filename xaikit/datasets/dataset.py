@@ -49,7 +49,6 @@ class Dataset:
     direct_effects: pd.DataFrame | None = None
     set_aside: pd.DataFrame | None = None  # the table's columns that are not features, for the same rows
     table_columns: tuple[Hashable, ...] = ()  # the order of the features and those columns in a user's table
-    declared_bounds: frozenset[Hashable] = frozenset()  # the features whose bounds don't come from the rows
     has_missing: bool = False  # in the whole table, so that a model fitted on one part accepts the other
 
     def split(self, test_size: float = 0.25, seed: Seed = 0, stratify: bool = False) -> tuple[Dataset, Dataset]:
@@ -77,9 +76,10 @@ class Dataset:
         return replace(self, assumptions=(*self.assumptions, *assumptions))
 
     def _bounded(self, feature: Feature, rows: np.ndarray) -> Feature:
-        if not feature.numeric or feature.name in self.declared_bounds:
+        if not feature.numeric or not feature.observed:
             return feature
-        values = self.X[feature.name].iloc[rows].dropna()
+        values = self.X[feature.name].iloc[rows].dropna().astype(float)
+        values = values[values.between(*feature.limits)]  # a code such as -999 stays outside
         if values.empty:
             return replace(feature, bounds=None, change="fixed")
         cast = int if feature.kind == "integer" and (values % 1 == 0).all() else float

@@ -78,5 +78,4 @@ def with_schema(data: Dataset, file: SchemaFile, settled: bool = False) -> Datas
             raise ValueError(f"{file.name} declares {name!r} a number, but it holds text: {error}.") from None
     if not X.dtypes.equals(data.X.dtypes):
         schema = file.apply(Schema.infer(X), X)
-    declared = frozenset(name for name, given in features.items() if "bounds" in given)
-    return replace(data, X=X, schema=schema, declared_bounds=declared)
+    return replace(data, X=X, schema=schema)

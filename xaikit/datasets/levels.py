@@ -158,7 +158,7 @@ def _with_levels(data: Dataset, name: Hashable, spelling: dict[Any, Any]) -> Dat
     kind, change, ends = old.kind, old.change, old.bounds
     if old.numeric:
         allowed = [value for value in spelling if old.limits[0] <= value <= old.limits[1]]
-        ends = (allowed[0], allowed[-1]) if allowed and name in data.declared_bounds else None
+        ends = (allowed[0], allowed[-1]) if allowed and not old.observed else None
         change = change if allowed else "fixed"
         kind = "ordinal" if ends or change in ("increase", "decrease") else "categorical"
     bounds = ends and tuple(map(spelling.get, ends))

@@ -12,7 +12,7 @@ from pandas.api import types
 from xaikit.checks import listing, plain
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import not_a_feature
-from xaikit.schema import Schema, as_table
+from xaikit.schema import Schema, as_table, holds_numbers
 from xaikit.storage.schemas import by_text
 from xaikit.tables.columns import counted_rows
 from xaikit.tables.layout import UNNAMED
@@ -105,7 +105,7 @@ def _unfit(column: pd.Series) -> str | None:
     if column.name == UNNAMED or (_ID_NAME.search(str(column.name)) and (unique or many)):
         fractional = types.is_float_dtype(present) and (present % 1 != 0).any()
         return None if fractional else "it looks like an identifier"
-    if types.is_numeric_dtype(present):
+    if holds_numbers(present):
         counts_rows = many and types.is_integer_dtype(present) and (np.diff(present) == 1).mean() > 0.9 and unique
         return "it numbers the rows" if counts_rows else None
     texts = [str(value) for value in distinct[:1000]]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, by_blocks
+from xaikit.arrays import BoolArray, FloatArray, IntArray, by_blocks
 from xaikit.checks import listing, one_of, unknown
 from xaikit.counterfactual.ordce.lingam import estimate_effects
 from xaikit.encoding import Encoding
@@ -40,7 +40,7 @@ def interaction_matrix(X: Any = None, method: str = "causal", *, direct_effects:
     else:
         encoding = Encoding(Schema.infer(X), as_table(X))
         Z, (low, high) = encoding.encode_by_column(as_table(X))
-    unordered = encoding.categorical | _dummies(encoding.schema)
+    unordered = encoding.categorical | _dummies(encoding.schema, Z, low, high)
     used = np.flatnonzero(~unordered & (high > low))
     names, effects = list(encoding.schema.names), np.zeros((Z.shape[1], Z.shape[1]))
     if len(used) > 1 and method == "causal":
@@ -74,12 +74,15 @@ def aligned_effects(interactions: Any, encoding: Encoding) -> FloatArray:
     return effects
 
 
-def _dummies(schema: Schema) -> list[bool]:
-    """Per feature, whether it is one of several 0/1 columns of which a rule allows only one to be set."""
-    binary = {feature.name for feature in schema if feature.kind == "integer" and feature.bounds == (0, 1)}
-    sums = [terms for rule in schema.rules for terms, limit in rule.inequalities if limit == 1 and len(terms) > 1]
-    found = {name for terms in sums if all(c == 1 for _, c in terms) for name, _ in terms}
-    return [name in found and name in binary for name in schema.names]
+def _dummies(schema: Schema, Z: FloatArray, low: FloatArray, high: FloatArray) -> BoolArray:
+    """Per feature, whether it is one of several flags, scaled or not, of which a rule allows only one to be set."""
+    found = np.zeros(len(schema), dtype=bool)
+    for terms, limit in (inequality for rule in schema.rules for inequality in rule.inequalities):
+        at, weights = [schema.position(name) for name, _ in terms], np.array([weight for _, weight in terms])
+        steps = np.append((weights * (high - low)[at])[(high > low)[at]], limit - weights @ low[at])
+        if len(at) > 1 and np.allclose(steps, 1, atol=0.02):
+            found[at] |= not any(((low[j] < Z[:, j]) & (Z[:, j] < high[j])).any() for j in at)
+    return found
 
 
 def _direct_lingam(table: FloatArray, used: IntArray) -> FloatArray:

@@ -29,7 +29,8 @@ def build_ladders(space: Space, query: Query, change_cost: float) -> tuple[Ladde
     x, constraints = query.x, space.constraints
     starts = space.neighbours(query, _NEIGHBOURS)
     low, high = constraints.interval(x)
-    values, sizes, home = _merge(space.grid, np.sort(np.vstack([starts, x]), axis=0), x, low, high, query.held)
+    extra = np.sort(np.vstack([starts, x, *space.offsets(x)]), axis=0)
+    values, sizes, home = _merge(space.grid, extra, x, low, high, query.held)
     gaps = np.ascontiguousarray(space.distance.gaps(x, values.T).T)
     ordered = ~space.encoding.categorical & ~np.isnan(x)
     limits = constraints.rule_limits(x) if len(constraints.limits) else constraints.limits

@@ -81,6 +81,16 @@ class Space:
             Z[..., j] = np.where(Z[..., j] == query.x[j], query.x[j], nearest_of(values, Z[..., j]))
         return np.where(query.held, query.x, self.constraints.project(query.x, Z))
 
+    def offsets(self, x: FloatArray) -> list[FloatArray]:
+        """Rows with the values that make up, in an equation, for each change of a feature with listed values."""
+        sides, rows = self.constraints.coefficients, []
+        for side in (side for side in sides if self._listed and (sides == -side).all(axis=1).any()):
+            others = (side != 0) & ~np.isin(np.arange(len(x)), list(self._listed))
+            rates = np.divide(1, side, out=np.zeros(len(x)), where=others)
+            for j in self._listed.keys() & np.flatnonzero(side).tolist() if others.any() else ():
+                rows.append(self.constraints.project(x, x - np.outer(side[j] * (self._listed[j] - x[j]), rates)))
+        return rows
+
     def _candidates(self, j: int, column: FloatArray) -> FloatArray:
         """Every level, or round numbers over the reference range with ever longer steps from there to the bounds."""
         low, high = self.constraints.low[j], self.constraints.high[j]
