@@ -63,15 +63,17 @@ def _named_sets(flags: _Flags) -> Iterator[_Set]:
     taken: set[str] = set()
     for prefix in sorted(groups, key=len):  # shortest first, since a level may have a separator in it
         if len(columns := groups[prefix]) > 1 and taken.isdisjoint(columns):
-            whole = _exclusive(flags, columns) if _names_a_source(prefix, columns) else None
+            whole = _exclusive(flags, columns) if _names_a_source(flags, prefix, columns) else None
             for found in [whole] if whole else _sets_among(flags, prefix, columns):
                 taken.update(found.columns)
                 yield found
 
 
-def _names_a_source(prefix: str, columns: list[str]) -> bool:
-    """A ColumnTransformer starts each name with its step's, as in remainder__age."""
-    of_step = all(column.startswith(prefix.removesuffix("_") + "__") for column in columns)
+def _names_a_source(flags: _Flags, prefix: str, columns: list[str]) -> bool:
+    """A ColumnTransformer starts every name in the table with its step's, as in remainder__age."""
+    start = prefix.removesuffix("_") + "__"
+    transformed = start == "remainder__" or all("__" in str(name) for name in flags.table)
+    of_step = transformed and all(column.startswith(start) for column in columns)
     return not of_step and prefix.rpartition("__")[2].lower() not in _FLAG_WORDS
 
 
@@ -135,7 +137,7 @@ def _sets_among(flags: _Flags, prefix: str, columns: list[str]) -> Iterator[_Set
     for run in sorted(runs, key=lambda run: -sum(len(parts[k].rows) for k in run)):
         counts = np.array([len(parts[k].rows) for k in run if k in free])
         # Without the dummies of the longer prefixes, a run of all single columns would have had its rule.
-        named = np.count_nonzero(counts) > 1 and run in alone and _names_a_source(prefix, columns)
+        named = np.count_nonzero(counts) > 1 and run in alone and _names_a_source(flags, prefix, columns)
         if not named and not _no_chance(counts, n_rows):
             continue
         members, covered = set(), np.zeros(n_rows, dtype=bool)

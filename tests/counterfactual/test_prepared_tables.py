@@ -143,3 +143,8 @@ def test_an_equation_makes_up_for_a_change_between_few_values():
     model = xk.Model(lambda X: X["bonus"] > 2, X, schema)
     for rows in answers_of_each_method(model, X[X["income"].between(40, 60)]):
         assert (rows["bonus"] == 2.5).all() and np.allclose(rows["total"], rows["income"] + 2.5)
+
+
+def test_rare_dummies_with_two_underscores_are_not_taken_for_a_steps_flags():
+    X = RAW[["income"]].assign(home=np.resize(["free"] * 38 + ["own", "rent"], 400))
+    assert len(xk.Schema.infer(pd.get_dummies(X, prefix_sep="__", drop_first=True)).rules) == 1
