@@ -143,7 +143,9 @@ def test_a_model_that_predicts_one_class_gets_true_findings(table, saved, favour
     subject = xk.prepare_audit(table, file, target="y", group="owner", favourable=favourable, threshold=0.999)
     findings = findings_of(subject, xk.denied_plans(subject, 5, 1))
     assert words in findings["Can those who are denied change the outcome?"]
-    assert "not clearly better" in findings["How good is the model?"]
+    assert "which is more" in findings["How good is the model?"]
+    always_yes = xk.prepare_audit(table, file, target="y", threshold=0.001)
+    assert "not clearly better" in xk.model_quality(always_yes).verdict
     assert "No single feature was necessary" in findings["Which features decide?"]
 
 
@@ -187,3 +189,40 @@ def test_plans_name_the_tables_classes_where_the_model_counts_them(table, saved)
     fitted = LogisticRegression(max_iter=500).fit(X, (table.y == "yes").astype(int))
     denied = xk.denied_plans(xk.prepare_audit(table, saved(fitted), target="y", favourable="yes"), 5, n_examples=1)
     assert set(denied.to_frame().predicted) == {"no"} and set(denied.ordered_frame().target) == {"yes"}
+
+
+def test_the_denied_are_explained_unless_they_are_few(table, saved):
+    file = saved(estimator := LogisticRegression().fit(table[["income"]], table["y"]))
+    chances = np.sort(estimator.predict_proba(table[["income"]])[:, 1])
+    for n_denied, rows in [(30, 30), (10, 50)]:
+        subject = xk.prepare_audit(table, file, target="y", favourable="yes", threshold=chances[n_denied])
+        explained = subject.predicted[subject.to_explain(50).index]
+        assert len(explained) == rows and (explained == "no").all() == (n_denied == 30)
+
+
+def test_denials_that_turn_on_the_group_are_counted(table, saved):
+    X = table[["income", "owner"]]
+    estimator = LogisticRegression().fit(X, table["y"])
+    subject = xk.prepare_audit(table, saved(estimator), target="y", group="owner", favourable="yes")
+    denied = X[estimator.predict(X) == "no"]
+    turned = (estimator.predict(denied.assign(owner=~denied["owner"])) == "yes").sum()
+    words = findings_of(subject, xk.denied_plans(subject, 5, 1, 1))["Do the groups fare alike?"]
+    assert turned and f"through 'owner'. With another group's values there, {turned} of {len(denied)} denied" in words
+
+
+def test_a_gap_within_the_intervals_and_an_accuracy_below_the_majority_are_named(saved):
+    score = np.concatenate([np.arange(1500) < 384, np.arange(1500) < 443]) + np.linspace(0, 0.1, 3000)
+    table = pd.DataFrame({"score": score, "group": np.repeat(["a", "b"], 1500), "y": np.arange(3000) % 1500 < 100})
+    file = saved(DecisionTreeClassifier().fit(table[["score"]], score > 0.5))
+    subject = xk.prepare_audit(table, file, target="y", group="group", favourable=False)
+    findings = findings_of(subject, xk.denied_plans(subject, 5, 1, 1))
+    assert "Fisher's test tells 'a' from 'b'" in findings["Do the groups fare alike?"]
+    assert "93.3%, which is more" in findings["How good is the model?"]
+
+
+def test_one_outlier_leaves_the_costs_as_they_were(table, saved):
+    file, costs = saved(LogisticRegression().fit(table[["age", "income"]], table["y"])), []
+    for income in (table["income"], table["income"].mask(table["income"] == table["income"].max(), 500)):
+        subject = xk.prepare_audit(table.assign(income=income), file, target="y", favourable="yes")
+        costs.append(xk.denied_plans(subject, 30, n_examples=1).overall.to_frame()["median_cost"].item())
+    assert costs[1] == pytest.approx(costs[0], rel=0.15)

@@ -21,7 +21,7 @@ def recourse_costs(result: Recourse, ax: Axes | None = None) -> Axes:
         style = ["-", "--", ":"][i // len(PALETTE) % 3]
         ax.step([0, *found, end], [*shares, shares[-1]], style, where="post", color=PALETTE[i % len(PALETTE)])
     ax.set(xlim=(0, end), ylim=(-0.02, 1.02), title="How many have a plan within a given cost?")
-    ax.set(xlabel="cost (1 = a feature's whole range, or a change of category)", ylabel="share of the rows searched")
+    ax.set(xlabel="cost (1 = a feature's usual range, or a change of category)", ylabel="share of the rows searched")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     names = [f"{text(name, 22)} (n = {len(costs):,})" for name, costs in groups]
     legend_beside(ax, ax.lines[-len(groups) :], names)

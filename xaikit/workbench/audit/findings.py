@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xaikit.agreement import NoiseFloor
 from xaikit.checks import listing
-from xaikit.counterfactual.population import Recourse
+from xaikit.counterfactual.population import NO_GROUP, Recourse
 from xaikit.display import paragraph
 from xaikit.necessity import Robustness, Scores
 from xaikit.workbench.audit.plans import DeniedPlans
 from xaikit.workbench.audit.quality import Quality
 from xaikit.workbench.audit.subject import Subject
+
+_FLIPPED_ROWS = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +44,7 @@ def audit_findings(
     answers = {
         "What was audited?": _audited(subject),
         "How good is the model?": [quality.verdict],
-        "Which features decide?": _deciding(robustness.scores),
+        "Which features decide?": _deciding(subject, robustness.scores),
         "Which explainer can be trusted?": _trust(robustness),
         "Do the explainers agree?": _agreement(floor),
         "Can those who are denied change the outcome?": _recourse(subject, denied),
@@ -62,7 +66,7 @@ def _audited(subject: Subject) -> Iterator[str]:
         yield "If it isn't, run the audit again with --favourable."
 
 
-def _deciding(scores: Scores) -> Iterator[str]:
+def _deciding(subject: Subject, scores: Scores) -> Iterator[str]:
     meanings = {
         "necessity": ("necessary", "changing it alone overturns the prediction"),
         "sufficiency": ("sufficient", "its value alone brings the prediction to a row that had another"),
@@ -75,7 +79,9 @@ def _deciding(scores: Scores) -> Iterator[str]:
                 yield f"The sample can't separate it from {listing(leaders[1:], most=3)}."
         else:
             yield f"No single feature was {word} in any row."
-    yield f"This rests on {len(scores.rows):,} random test rows."
+    count, denied = len(scores.rows), np.count_nonzero(scores.classes != subject.model.position(subject.favourable))
+    rows = "denied test rows" if denied == count else f"test rows, with {denied:,} denied among them"
+    yield f"This and the next two answers rest on {count:,} {rows}."
 
 
 def _trust(robustness: Robustness) -> Iterator[str]:
@@ -111,7 +117,7 @@ def _recourse(subject: Subject, denied: DeniedPlans) -> Iterator[str]:
     if unproved := row.rows - row.with_plan - row.proved_impossible:
         yield f"For {unproved:,} the search found none, which doesn't prove that there is none."
     if np.isfinite(row.median_cost):
-        yield f"Half have a plan that costs at most {row.median_cost:.3g}, where 1 is a move across one feature's whole"
+        yield f"Half have a plan that costs at most {row.median_cost:.3g}, where 1 is a move across one feature's usual"
         yield "range, or one change of category."
     if len(used := denied.overall.features().iloc[:3, 0]):
         shares = ", ".join(f"{name!r} ({share:.0%})" for name, share in used.items())
@@ -137,8 +143,14 @@ def _fairness(subject: Subject, quality: Quality, by_group: Recourse | None) -> 
     if rates["denied_high"].min() < rates["denied_low"].max():
         pair = rates["denied_high"].idxmin(), rates["denied_low"].idxmax()
         yield f"The gap between {pair[0]!r} and {pair[1]!r} lies beyond their intervals."
+    elif (closest := _least_alike(rates))[0] < 0.05:
+        chance, one, other = closest
+        yield f"The intervals overlap, but Fisher's test tells {one!r} from {other!r} (p = {chance:.2g})."
     else:
         yield "The intervals of these shares overlap."
+    if subject.held:
+        yield f"The model reads the group, through {listing(subject.held, most=4)}."
+        yield from _flips(subject)
     if by_group is None or len(frame := by_group.to_frame()) < 2:
         yield "Fewer than two groups have denied rows, so their recourse can't be compared."
         return
@@ -157,6 +169,30 @@ def _fairness(subject: Subject, quality: Quality, by_group: Recourse | None) -> 
             yield f"{what} runs from {low} to {high}, but the intervals overlap."
     if small := list(frame.index[frame["rows"] < 20]):
         yield f"Fewer than 20 denied rows were searched for {listing(small, most=4)}, so a real gap could go unseen."
+
+
+def _least_alike(rates: pd.DataFrame) -> tuple[float, Any, Any]:
+    """The least p-value among the pairs of groups, times their number, and that pair."""
+    from scipy.stats import fisher_exact
+
+    pairs = list(combinations(rates.itertuples(), 2))
+    chances = [fisher_exact([[row.denied, row.rows - row.denied] for row in pair]).pvalue for pair in pairs]
+    one, other = pairs[np.argmin(chances)]
+    return min(chances) * len(pairs), one.Index, other.Index
+
+
+def _flips(subject: Subject) -> Iterator[str]:
+    """How many denials turn on the group alone."""
+    assert subject.groups is not None
+    model, denied, known = subject.model, subject.denied.head(_FLIPPED_ROWS), subject.groups[subject.groups != NO_GROUP]
+    Z, at = model.encoding.encode(denied), [model.schema.position(name) for name in subject.held]
+    groups, approved = subject.groups.loc[denied.index], np.zeros(len(denied), dtype=bool)
+    members = known.drop_duplicates()
+    for group, values in zip(members, model.encoding.encode(subject.test.X.loc[members.index]), strict=True):
+        Z[:, at] = values[at]
+        approved |= (model.classify(Z) == model.position(subject.favourable)) & (groups != group).to_numpy()
+    if len(denied):
+        yield f"With another group's values there, {approved.sum():,} of {len(denied):,} denied rows would be approved."
 
 
 def _worded(value: float, form: str) -> str:

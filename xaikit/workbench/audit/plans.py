@@ -9,7 +9,7 @@ import pandas as pd
 from xaikit.checks import listing, whole_number
 from xaikit.counterfactual.ordce import OrdCE, interaction_matrix
 from xaikit.counterfactual.pertcf import PertCF
-from xaikit.counterfactual.population import Recourse, recourse
+from xaikit.counterfactual.population import Recourse, range_weights, recourse
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals
 from xaikit.display import paragraph
 from xaikit.model import Model
@@ -72,7 +72,10 @@ def _by_name(plans: Counterfactuals) -> pd.DataFrame:
 
 def _words(plan: Counterfactual) -> str:
     if not plan.found:
-        return f"No plan was found that changes only {listing(plan.settings['features'])}."
+        names = plan.settings["features"]
+        gaps = [name for name in names if pd.isna(plan.original[name]) and plan.model.schema[name].numeric]
+        reason = f" An ordered plan doesn't fill in a missing number, as in {listing(gaps)}." if gaps else ""
+        return f"No plan was found that changes only {listing(names)}.{reason}"
     if not plan.model.has_probabilities:
         return plan.sentence
     chance = f"That class's probability goes from {plan.probability_before:.1%} to {plan.probability_after:.1%}"
@@ -89,8 +92,7 @@ def denied_plans(
     A group with fewer than `n_per_group` rows among them gets more, which count only by group. PertCF does this
     search, since its work is bounded by rounds and not by a clock: every machine gives the same shares.
     """
-    model, n_examples = subject.model, whole_number("n_examples", n_examples)
-    denied = subject.shuffled[subject.predicted.loc[subject.shuffled.index] != subject.favourable]
+    model, denied, n_examples = subject.model, subject.denied, whole_number("n_examples", n_examples)
     chosen = np.arange(len(denied)) < whole_number("n_denied", n_denied)
     if subject.groups is not None:
         groups = subject.groups.loc[denied.index]
@@ -99,7 +101,9 @@ def denied_plans(
     if denied.empty:
         return DeniedPlans(0, none, None, None, none, none, pd.DataFrame(), ("No test row is denied.",))
 
-    plans = PertCF(model, "uniform", seed=subject.seed).explain_many(denied[chosen], target=subject.favourable)
+    # The search then looks for what `recourse` finds cheap.
+    weights = pd.DataFrame([range_weights(model)] * len(model.classes), model.classes, model.schema.names)
+    plans = PertCF(model, weights, seed=subject.seed).explain_many(denied[chosen], target=subject.favourable)
     overall = recourse(plans[:n_denied], max_changes=max_changes)
     by_group = None if subject.groups is None else recourse(plans, subject.groups, max_changes=max_changes)
     examples = _typical(overall, n_examples)

@@ -28,7 +28,12 @@ class Quality:
             f"{scores['accuracy_low']:.1%} to {scores['accuracy_high']:.1%}). Always naming the most common class "
             f"would be right on {scores['majority_share']:.1%}"
         )
-        text += "." if scores["accuracy_low"] > scores["majority_share"] else ", so its accuracy is not clearly better."
+        if scores["accuracy_high"] < scores["majority_share"]:
+            text += ", which is more. With the classes weighted equally, the model"
+            text += f" is right on {scores['balanced_accuracy']:.1%}, against {1 / len(recall):.1%}"
+        elif scores["accuracy_low"] <= scores["majority_share"]:
+            text += ", so its accuracy is not clearly better"
+        text += "."
         if not np.isnan(scores["auc"]):
             text += f" Its AUC is {scores['auc']:.3f}, where 0.5 is chance and 1 is perfect."
         if recall.min() < 1:

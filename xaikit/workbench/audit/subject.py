@@ -22,6 +22,7 @@ DEFAULT_FAMILY = "hist_gradient_boosting"
 _DEFAULT_SETTINGS = {"max_depth": 4, "min_samples_leaf": 5, "early_stopping": False}
 # "Yes" and 1 are absent on purpose: they are good news under "approved" and bad news under "default".
 _GOOD_NEWS = {"good", "approved", "accepted", "granted", "admitted", "hired", "paid", "repaid", "healthy", "benign"}
+_FEW_DENIED = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +38,7 @@ class Subject:
     assumptions: tuple[str, ...]
     constrained: bool  # whether a schema file, or a named data set, says what can't change
     seed: int
+    held: tuple[Hashable, ...] = ()  # the features that stand for the group
 
     @property
     def favourable_name(self) -> Any:
@@ -50,6 +52,15 @@ class Subject:
     def shuffled(self) -> pd.DataFrame:
         """The test rows in a seeded order, so that the first rows of any part of them are a random sample."""
         return self.test.X.sample(frac=1, random_state=self.seed)
+
+    @cached_property
+    def denied(self) -> pd.DataFrame:
+        """Those of `shuffled` that don't get the favourable class."""
+        return self.shuffled[self.predicted.loc[self.shuffled.index] != self.favourable]
+
+    def to_explain(self, n_rows: int) -> pd.DataFrame:
+        """Denied rows, unless there are too few. A sample of all would mostly describe the approved majority."""
+        return (self.denied if len(self.denied) >= _FEW_DENIED else self.shuffled).head(n_rows)
 
     def __repr__(self) -> str:
         return "\n".join([self.origin, *self.assumptions])
@@ -110,7 +121,7 @@ def prepare_audit(
     if renumbered:
         notes.append("The table repeats row labels, so its rows are named by their positions, from 0.")
 
-    features, groups = model.schema, None
+    features, groups, held = model.schema, None, []
     if group is not None:
         column = group_column(test, group)
         groups, note = grouped(column)
@@ -141,7 +152,8 @@ def prepare_audit(
         )
     label, guess = _favourable(model, train.y, favourable)
     notes.append(f"Every sample is drawn with seed {seed}.")
-    return Subject(model, test, label, guess, origin, groups, tuple(notes), preset or schema is not None, seed)
+    constrained = preset or schema is not None
+    return Subject(model, test, label, guess, origin, groups, tuple(notes), constrained, seed, tuple(held))
 
 
 def _favourable(model: Model, y: pd.Series, given: Any) -> tuple[Any, str | None]:
