@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Values per call of the estimator, which bounds the memory that it needs.
 _CHUNK_CELLS = 4_000_000
-# From so many reference values on, our own walk down trees saves more time than it takes to read them.
+# From so many reference values on, the structure saves more time than it takes to read it.
 _MANY_CELLS = 1_000_000
 # Reference rows that show the shape of a column well enough to lay a grid over it.
 _SAMPLED_ROWS = 20_000
@@ -114,7 +114,7 @@ class Model:
     @cached_property
     def reference_classes(self) -> IntArray:
         """The position of the class that the model predicts for each reference row."""
-        return self._classes_of(self.encoded_reference, quick="structure" in vars(self) and self._of_trees)
+        return self._classes_of(self.encoded_reference, quick="structure" in vars(self) and self._decides)
 
     @cached_property
     def sampled(self) -> IntArray:
@@ -140,6 +140,11 @@ class Model:
         from xaikit.structure import may_be_trees
 
         return may_be_trees(self.estimator) and self.structure is not None and self.structure.of_trees
+
+    @property
+    def _decides(self) -> bool:
+        """Whether the structure can tell any row's class. Sums in float32 may round by more than its tolerance."""
+        return self.structure is not None and (self.structure.of_trees or self.structure.tolerance < 1e-8)
 
     def with_schema(self, schema: Schema) -> Model:
         """The same model under other constraints."""
@@ -261,7 +266,7 @@ class Model:
 
     def _classes_of(self, Z: FloatArray, quick: bool = False, n_jobs: int | None = None) -> IntArray:
         """`classify`, by way of the structure if `quick` or if that saves time."""
-        if not quick and not (Z.size >= _MANY_CELLS and self._of_trees):
+        if not quick and not (Z.size >= _MANY_CELLS and self._decides):
             return self.classify(Z)
         classes = np.concatenate(on_threads(lambda rows: self._clear_classes(Z[rows]), row_blocks(Z.shape), n_jobs))
         doubtful = np.flatnonzero(classes < 0)  # may be most rows, if values are missing
@@ -276,7 +281,9 @@ class Model:
             return np.full(len(Z), -1)
         scores = np.ascontiguousarray(self.structure.scores(Z).T)
         leaders = scores >= scores.max(axis=0) - self.structure.tolerance
-        clear = (leaders.sum(axis=0) == 1) & ~np.isnan(Z).any(axis=1)
+        clear = leaders.sum(axis=0) == 1
+        if np.isnan(Z.min(initial=0)):
+            clear &= ~np.isnan(Z).any(axis=1)
         return np.where(clear, np.arange(len(scores)) @ leaders, -1)
 
     def _was_refitted(self) -> bool:

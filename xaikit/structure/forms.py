@@ -34,9 +34,9 @@ class Linear(NamedTuple):
         return effects
 
     def outputs(self, C: FloatArray) -> FloatArray:
+        if not self.tables and not np.isnan(C.min(initial=0)):
+            return (self.slopes.T @ C.T + self.bias[:, None]).T  # NumPy is slow along an axis as short as the classes
         absent = np.isnan(C)
-        if not self.tables and not absent.any():
-            return C @ self.slopes + self.bias
         C = np.where(absent, 0, C)
         outputs = C @ self.slopes + self.bias
         for j, table in self.tables.items():
