@@ -143,8 +143,13 @@ class Model:
 
     @property
     def _decides(self) -> bool:
-        """Whether the structure can tell any row's class. Sums in float32 may round by more than its tolerance."""
-        return self.structure is not None and (self.structure.of_trees or self.structure.tolerance < 1e-8)
+        """Whether the structure can tell any row's class. Other sums may round by more than its tolerance."""
+        return self._of_trees or (self._exact is not None and self.threshold not in (0, 1))
+
+    @property
+    def _exact(self) -> "Structure | None":
+        """The structure, if it gave the estimator's probabilities in double precision."""
+        return self.structure if self.structure and self.structure.link and self.structure.tolerance < 1e-8 else None
 
     def with_schema(self, schema: Schema) -> Model:
         """The same model under other constraints."""
@@ -231,8 +236,7 @@ class Model:
 
     def quick_probabilities(self, Z: FloatArray) -> FloatArray:
         """From the structure where it is exact, since one call of a forest can take longer than a whole explanation."""
-        exact = self.structure and self.structure.link and self.structure.tolerance < 1e-8
-        return self.probabilities(Z, self.structure if exact else None)
+        return self.probabilities(Z, self._exact)
 
     def quick_classes(self, Z: FloatArray) -> IntArray:
         """`classify`, by our own walk down trees wherever that leaves no doubt."""

@@ -224,11 +224,6 @@ def is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
-def holds_numbers(present: pd.Series) -> bool:
-    """A database hands over money as Decimal objects."""
-    return types.is_numeric_dtype(present) or types.infer_dtype(present) == "decimal"
-
-
 def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
     index = pd.Index(names, tupleize_cols=False)
     if index.has_duplicates:
@@ -258,7 +253,7 @@ def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
         return Feature(name, "categorical", change, levels=tuple(column.cat.remove_unused_categories().cat.categories))
     if types.is_bool_dtype(present):
         return Feature(name, "categorical", change, levels=(False, True))
-    if categorical or not holds_numbers(present):
+    if categorical or not (types.is_numeric_dtype(present) or types.infer_dtype(present) == "decimal"):
         if types.is_datetime64_any_dtype(present):
             change = "fixed"
         levels = sorted(present.unique(), key=lambda level: (isinstance(level, str), level))

@@ -117,7 +117,7 @@ def test_an_estimator_gets_decimals_back():
 def test_a_loaded_table_keeps_its_decimals_and_leaves_its_code_outside_after_a_split():
     table = RAW[["income"]].map(lambda value: Decimal(f"{value:.2f}"))
     table = table.assign(months=np.where(RAW["insured"], -999, np.arange(400) % 60), good=GOOD)
-    model, _, _ = xk.prepare(table, "logistic", target="good")
+    model, _, _ = xk.prepare(table, "xgboost", target="good")
     assert model.schema["income"].kind == "continuous" and model.schema["months"].bounds[0] == 0
 
 

@@ -9,6 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import xaikit as xk
+from xaikit.workbench.audit.quality import approved_in_another_group
 
 
 @pytest.fixture
@@ -207,7 +208,7 @@ def test_denials_that_turn_on_the_group_are_counted(table, saved):
     denied = X[estimator.predict(X) == "no"]
     turned = (estimator.predict(denied.assign(owner=~denied["owner"])) == "yes").sum()
     words = findings_of(subject, xk.denied_plans(subject, 5, 1, 1))["Do the groups fare alike?"]
-    assert turned and f"through 'owner'. With another group's values there, {turned} of {len(denied)} denied" in words
+    assert turned and f"as 'owner'. With another group's values there, {turned} of {len(denied)} denied" in words
 
 
 def test_a_gap_within_the_intervals_and_an_accuracy_below_the_majority_are_named(saved):
@@ -222,7 +223,18 @@ def test_a_gap_within_the_intervals_and_an_accuracy_below_the_majority_are_named
 
 def test_one_outlier_leaves_the_costs_as_they_were(table, saved):
     file, costs = saved(LogisticRegression().fit(table[["age", "income"]], table["y"])), []
-    for income in (table["income"], table["income"].mask(table["income"] == table["income"].max(), 500)):
+    for income in (table["income"], table["income"].mask(table["income"] == table["income"].max(), 1e5)):
         subject = xk.prepare_audit(table.assign(income=income), file, target="y", favourable="yes")
         costs.append(xk.denied_plans(subject, 30, n_examples=1).overall.to_frame()["median_cost"].item())
     assert costs[1] == pytest.approx(costs[0], rel=0.15)
+
+
+def test_a_group_that_is_one_dummy_changes_with_the_others_of_its_source(table, saved):
+    X = pd.get_dummies(table[["income", "purpose"]])
+    estimator, dummies = LogisticRegression().fit(X, table["y"]), list(X)[1:]
+    subject = xk.prepare_audit(X.join(table["y"]), saved(estimator), target="y", group="purpose_car", favourable="yes")
+    denied, turned = X[estimator.predict(X) == "no"], False
+    for level in dummies:
+        moved = denied.assign(**{name: name == level for name in dummies})
+        turned |= (estimator.predict(moved) == "yes") & (moved["purpose_car"] != denied["purpose_car"])
+    assert approved_in_another_group(subject, denied) == turned.sum() > 0

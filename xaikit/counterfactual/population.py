@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray
 from xaikit.checks import listing, number, one_of, whole_number
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals
 from xaikit.display import paragraph, table
 from xaikit.labels import by_row
-from xaikit.model import Model
 
 __all__ = ["Recourse", "recourse"]
 
 EVERYONE, NO_GROUP = "all rows", "(missing)"
+TRIM = 0.01  # of each range, at either end. Else one outlier would make every change of its feature look cheap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,30 +122,21 @@ def recourse(
             f"Some plans lead to the class {listing(both)} and others away from it, and together they would hide a gap "
             "between groups. Explain only the rows that were denied, toward one target."
         )
-    labels, distance, weights = answers.labels, Distance(answers[0].model), range_weights(answers[0].model)
-
-    def cost(x: FloatArray, z: FloatArray | None) -> float:
-        return np.inf if z is None else float(distance.gaps(x, z) @ np.where(np.isnan(x), 1, weights))
-
+    labels, distance = answers.labels, Distance(answers[0].model, trim=TRIM)
     columns = {
         "group": _groups(groups, labels),
         "status": [plan.status for plan in answers],
         "found": [plan.found for plan in answers],
         "n_changes": [len(plan.order) if plan.found else np.nan for plan in answers],
-        "cost": [cost(plan.encoded_original, plan.encoded_values) for plan in answers],
+        "cost": [
+            np.inf if plan.encoded_values is None else distance.gaps(plan.encoded_original, plan.encoded_values).sum()
+            for plan in answers
+        ],
     }
     limits = whole_number("max_changes", max_changes), number("confidence", confidence, 0.5, 0.9999)
     return Recourse(
         answers, pd.DataFrame(columns, index=labels.rename("row") if labels.nlevels == 1 else labels), *limits
     )
-
-
-def range_weights(model: Model) -> FloatArray:
-    """Per number, its range over that of its middle 98%. Else one outlier would make every change of it look cheap."""
-    trimmed = (column[len(column) // 100 : len(column) - len(column) // 100] for column in model.sampled_columns)
-    usual = np.array([column[-1] - column[0] if len(column) else 0 for column in trimmed])
-    whole = np.ptp(model.reference_range, axis=0)
-    return np.divide(whole, usual, out=np.ones(len(usual)), where=model.encoding.numeric & (usual > 0))
 
 
 def _groups(groups: Any, labels: pd.Index) -> pd.Categorical:

@@ -79,8 +79,8 @@ def verify(results: Counterfactual | Iterable[Counterfactual], model: Model | No
         targets = np.array([judge.position(result.target) for result in own])
         constraints = Constraints(judge)
         if judge is not source or all(result.loaded for result in own):
-            observed = (judge.encoding.limits == judge.reference_range) & [f.observed for f in judge.schema]
-            constraints.low[observed[0]], constraints.high[observed[1]] = -np.inf, np.inf
+            observed = [feature.observed and feature.numeric for feature in judge.schema]
+            constraints.low[observed], constraints.high[observed] = -np.inf, np.inf
         if (reached(judge, constraints, X, Z) != targets).any():
             return False
     return True

@@ -78,7 +78,7 @@ class Dataset:
     def _bounded(self, feature: Feature, rows: np.ndarray) -> Feature:
         if not feature.numeric or not feature.observed:
             return feature
-        values = self.X[feature.name].iloc[rows].dropna().astype(float)
+        values = self.X[feature.name].iloc[rows].dropna()
         values = values[values.between(*feature.limits)]  # a code such as -999 stays outside
         if values.empty:
             return replace(feature, bounds=None, change="fixed")

@@ -12,7 +12,7 @@ from pandas.api import types
 from xaikit.checks import listing, plain
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import not_a_feature
-from xaikit.schema import Schema, as_table, holds_numbers
+from xaikit.schema import Schema, as_table
 from xaikit.storage.schemas import by_text
 from xaikit.tables.columns import counted_rows
 from xaikit.tables.layout import UNNAMED
@@ -46,7 +46,7 @@ def from_table(
     table.attrs = {}
     y, labels = _labels(table[target])
 
-    rest = _with_nan(table.drop(columns=[target]))
+    rest = _plain_numbers(table.drop(columns=[target]))
     reasons = {
         column: "the schema file ignores it" if str(column) in ignore else _unfit(rest[column]) for column in rest
     }
@@ -58,10 +58,12 @@ def from_table(
     return replace(data, set_aside=rest[list(aside)], table_columns=tuple(rest.columns))
 
 
-def _with_nan(table: pd.DataFrame) -> pd.DataFrame:
-    """`table` with NaN for pd.NA, which scikit-learn's transformers refuse."""
+def _plain_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with NaN for pd.NA and floats for Decimals, which scikit-learn's transformers or the boosters refuse."""
     for name, dtype in table.dtypes.items():
-        if getattr(dtype, "na_value", None) is pd.NA and table[name].hasnans:
+        if types.is_object_dtype(dtype) and types.infer_dtype(table[name].dropna()) == "decimal":
+            table[name] = table[name].to_numpy(dtype=float, na_value=np.nan)
+        elif getattr(dtype, "na_value", None) is pd.NA and table[name].hasnans:
             plain_dtype = float if types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype) else object
             values = table[name].to_numpy(dtype=plain_dtype, na_value=np.nan)
             table[name] = pd.Series(values, table.index, plain_dtype)
@@ -105,7 +107,7 @@ def _unfit(column: pd.Series) -> str | None:
     if column.name == UNNAMED or (_ID_NAME.search(str(column.name)) and (unique or many)):
         fractional = types.is_float_dtype(present) and (present % 1 != 0).any()
         return None if fractional else "it looks like an identifier"
-    if holds_numbers(present):
+    if types.is_numeric_dtype(present):
         counts_rows = many and types.is_integer_dtype(present) and (np.diff(present) == 1).mean() > 0.9 and unique
         return "it numbers the rows" if counts_rows else None
     texts = [str(value) for value in distinct[:1000]]

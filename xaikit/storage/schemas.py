@@ -122,7 +122,7 @@ class SchemaFile:
 
 def _changed(old: Feature, settings: dict[str, Any], seen: tuple[Any, ...]) -> Feature:
     fields = {key: value for key, value in settings.items() if key != "columns"}
-    fields["observed"] = old.observed and "bounds" not in fields
+    fields["observed"] = "bounds" not in fields and (old.observed or old.bounds is None)
     kind = fields.get("kind", old.kind)
     if kind in ("continuous", "integer"):
         fields.setdefault("levels", ())

@@ -19,11 +19,16 @@ class Distance:
     """The distance between encoded rows of `model`.
 
     `weights` is a table of classes x features, or None for equal weights. `similarity_matrices` maps a feature to
-    the similarities of its levels, as {(level, level): similarity} or as a square table.
+    the similarities of its levels, as {(level, level): similarity} or as a square table. `trim` is the share of the
+    reference rows at either end that a number's range leaves out.
     """
 
     def __init__(
-        self, model: Model, weights: pd.DataFrame | None = None, similarity_matrices: Similarities | None = None
+        self,
+        model: Model,
+        weights: pd.DataFrame | None = None,
+        similarity_matrices: Similarities | None = None,
+        trim: float = 0.0,
     ) -> None:
         self.model = model
         self.encoding = encoding = model.encoding
@@ -32,7 +37,7 @@ class Distance:
             model.schema.position(name): level_gaps(model.schema[name], similarities)
             for name, similarities in (similarity_matrices or {}).items()
         }
-        self.least, self.greatest = model.reference_range
+        self.least, self.greatest = _trimmed_range(model, trim) if trim else model.reference_range
         self.ranges = np.where(encoding.numeric, self.greatest - self.least, 0.0)
         ranks = [len(feature.levels) - 1 if feature.kind == "ordinal" else 0 for feature in model.schema]
         spans = self.ranges + ranks
@@ -72,6 +77,15 @@ class Distance:
         moved = Z + moves
         np.minimum(np.maximum(moved, np.minimum(Z, low), out=moved), np.maximum(Z, high), out=moved)
         return np.where(moves == 0, Z, self.encoding.snap(moved))
+
+
+def _trimmed_range(model: Model, trim: float) -> FloatArray:
+    """A column that would keep only one value keeps its whole range."""
+    ends = model.reference_range.copy()
+    for j, column in enumerate(model.sampled_columns):
+        if (cut := int(trim * len(column))) and column[cut] < column[-1 - cut]:
+            ends[:, j] = column[cut], column[-1 - cut]
+    return ends
 
 
 def _members(model: Model) -> list[IntArray]:

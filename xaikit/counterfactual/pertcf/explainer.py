@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray
-from xaikit.checks import one_of, whole_number
+from xaikit.checks import number, one_of, whole_number
 from xaikit.counterfactual.constraints import changed
 from xaikit.counterfactual.pertcf.distance import Distance, Similarities
 from xaikit.counterfactual.pertcf.judge import Answer, Judge, Search, quickest_judge
@@ -25,7 +25,8 @@ class PertCF:
 
     `shap_values` weight the features in the distance: a table of classes x features (such as the `shap_values` of an
     earlier explainer), "uniform", or None to compute them. `similarity_matrices` maps a feature to the similarities
-    of its levels, as {(level, level): similarity} or as a square table; pairs left out have similarity 0.
+    of its levels, as {(level, level): similarity} or as a square table; pairs left out have similarity 0. A number's
+    distance is a share of its range, which leaves out the share `trim` of the reference rows at either end.
     """
 
     def __init__(
@@ -34,6 +35,8 @@ class PertCF:
         shap_values: pd.DataFrame | Literal["uniform"] | None = None,
         similarity_matrices: Similarities | None = None,
         seed: int = 0,
+        *,
+        trim: float = 0.0,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"PertCF needs a Model, not a {type(model).__name__}. Pass xk.Model(estimator, X_train).")
@@ -46,7 +49,8 @@ class PertCF:
             one_of("shap_values", shap_values, ["uniform"])
         self.model = model
         self.similarity_matrices = similarity_matrices
-        self.distance = Distance(model, None if isinstance(shap_values, str) else shap_values, similarity_matrices)
+        weights = None if isinstance(shap_values, str) else shap_values
+        self.distance = Distance(model, weights, similarity_matrices, number("trim", trim, 0, 0.2))
         self._space = Space(model, self.distance, seed)
         self._judge = quickest_judge(model)
 

@@ -11,11 +11,11 @@ import pandas as pd
 
 from xaikit.agreement import NoiseFloor
 from xaikit.checks import listing
-from xaikit.counterfactual.population import NO_GROUP, Recourse
+from xaikit.counterfactual.population import Recourse
 from xaikit.display import paragraph
 from xaikit.necessity import Robustness, Scores
 from xaikit.workbench.audit.plans import DeniedPlans
-from xaikit.workbench.audit.quality import Quality
+from xaikit.workbench.audit.quality import Quality, approved_in_another_group
 from xaikit.workbench.audit.subject import Subject
 
 _FLIPPED_ROWS = 1000
@@ -149,8 +149,10 @@ def _fairness(subject: Subject, quality: Quality, by_group: Recourse | None) -> 
     else:
         yield "The intervals of these shares overlap."
     if subject.held:
-        yield f"The model reads the group, through {listing(subject.held, most=4)}."
-        yield from _flips(subject)
+        yield f"The group is among the model's inputs, as {listing(subject.held, most=4)}."
+        if len(denied := subject.denied.head(_FLIPPED_ROWS)):
+            count = approved_in_another_group(subject, denied)
+            yield f"With another group's values there, {count:,} of {len(denied):,} denied rows would be approved."
     if by_group is None or len(frame := by_group.to_frame()) < 2:
         yield "Fewer than two groups have denied rows, so their recourse can't be compared."
         return
@@ -179,20 +181,6 @@ def _least_alike(rates: pd.DataFrame) -> tuple[float, Any, Any]:
     chances = [fisher_exact([[row.denied, row.rows - row.denied] for row in pair]).pvalue for pair in pairs]
     one, other = pairs[np.argmin(chances)]
     return min(chances) * len(pairs), one.Index, other.Index
-
-
-def _flips(subject: Subject) -> Iterator[str]:
-    """How many denials turn on the group alone."""
-    assert subject.groups is not None
-    model, denied, known = subject.model, subject.denied.head(_FLIPPED_ROWS), subject.groups[subject.groups != NO_GROUP]
-    Z, at = model.encoding.encode(denied), [model.schema.position(name) for name in subject.held]
-    groups, approved = subject.groups.loc[denied.index], np.zeros(len(denied), dtype=bool)
-    members = known.drop_duplicates()
-    for group, values in zip(members, model.encoding.encode(subject.test.X.loc[members.index]), strict=True):
-        Z[:, at] = values[at]
-        approved |= (model.classify(Z) == model.position(subject.favourable)) & (groups != group).to_numpy()
-    if len(denied):
-        yield f"With another group's values there, {approved.sum():,} of {len(denied):,} denied rows would be approved."
 
 
 def _worded(value: float, form: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from xaikit.checks import listing, whole_number
 from xaikit.counterfactual.ordce import OrdCE, interaction_matrix
 from xaikit.counterfactual.pertcf import PertCF
-from xaikit.counterfactual.population import Recourse, range_weights, recourse
+from xaikit.counterfactual.population import TRIM, Recourse, recourse
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals
 from xaikit.display import paragraph
 from xaikit.model import Model
@@ -101,9 +101,8 @@ def denied_plans(
     if denied.empty:
         return DeniedPlans(0, none, None, None, none, none, pd.DataFrame(), ("No test row is denied.",))
 
-    # The search then looks for what `recourse` finds cheap.
-    weights = pd.DataFrame([range_weights(model)] * len(model.classes), model.classes, model.schema.names)
-    plans = PertCF(model, weights, seed=subject.seed).explain_many(denied[chosen], target=subject.favourable)
+    pertcf = PertCF(model, "uniform", seed=subject.seed, trim=TRIM)
+    plans = pertcf.explain_many(denied[chosen], target=subject.favourable)
     overall = recourse(plans[:n_denied], max_changes=max_changes)
     by_group = None if subject.groups is None else recourse(plans, subject.groups, max_changes=max_changes)
     examples = _typical(overall, n_examples)

@@ -1,11 +1,13 @@
-"""How well the model predicts its test rows."""
+"""How well the model predicts its test rows, and how it treats their groups."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from xaikit.counterfactual.population import NO_GROUP
 from xaikit.display import paragraph, table
+from xaikit.workbench.audit.groups import MOST_GROUPS
 from xaikit.workbench.audit.subject import Subject
 
 
@@ -91,3 +93,23 @@ def model_quality(subject: Subject) -> Quality:
         ends = [binomtest(row.denied, row.rows).proportion_ci() for row in groups.itertuples()]
         groups[["denied_low", "denied_high"]] = ends
     return Quality(pd.Series(scores, name="value").rename_axis("score"), classes, groups)
+
+
+def approved_in_another_group(subject: Subject, denied: pd.DataFrame) -> int:
+    """How many of these test rows get the favourable class once the features that stand for their group change."""
+    assert subject.groups is not None
+    model, names = subject.model, set(subject.held)
+    flags = {feature.name for feature in model.schema if feature.limits == (0, 1) and feature.kind != "continuous"}
+    for rule in model.schema.rules:  # one dummy can't change without the others of its source
+        if flags.issuperset(rule.features) and not set(subject.held).isdisjoint(rule.features):
+            names.update(rule.features)
+    at, known = sorted(map(model.schema.position, names)), subject.groups[subject.groups != NO_GROUP]
+    values = pd.DataFrame(model.encoding.encode(subject.test.X.loc[known.index])[:, at], known.array)
+    if len(others := values[~values.duplicated().to_numpy()]) > MOST_GROUPS:
+        others = values.groupby(level=0, observed=True).quantile(0.5, interpolation="lower")
+    Z, groups = model.encoding.encode(denied), subject.groups.loc[denied.index]
+    approved = np.zeros(len(denied), dtype=bool)
+    for group, other in zip(others.index, others.to_numpy(), strict=True):
+        Z[:, at] = other
+        approved |= (model.classify(Z) == model.position(subject.favourable)) & (groups != group).to_numpy()
+    return int(approved.sum())
