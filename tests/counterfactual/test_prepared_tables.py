@@ -148,3 +148,25 @@ def test_an_equation_makes_up_for_a_change_between_few_values():
 def test_rare_dummies_with_two_underscores_are_not_taken_for_a_steps_flags():
     X = RAW[["income"]].assign(home=np.resize(["free"] * 38 + ["own", "rent"], 400))
     assert len(xk.Schema.infer(pd.get_dummies(X, prefix_sep="__", drop_first=True)).rules) == 1
+
+
+def test_a_part_and_its_total_move_together_when_the_other_part_is_fixed():
+    X = pd.DataFrame({"card": RAW["income"] * 7, "mortgage": RAW["income"].sample(frac=1, random_state=0).array * 913})
+    X = X.round(2).eval("debt = card + mortgage")
+    schema = xk.Schema.infer(X).require("debt == card + mortgage").replace("mortgage", change="fixed")
+    model = xk.Model(lambda X: X["card"] < 300, X, schema)
+    for rows in answers_of_each_method(model, X[X["mortgage"].between(40_000, 50_000)]):
+        assert rows["card"].between(280, 300).all() and np.allclose(rows["debt"], rows["card"] + rows["mortgage"])
+
+
+def test_an_amount_that_is_mostly_zero_gets_steps_where_its_rows_are():
+    X = pd.DataFrame({"savings": [*np.zeros(320), *np.geomspace(5.5, 500, 79).round(2), 2e5]})
+    model = xk.Model(lambda X: X["savings"] > 30, X)
+    assert 30 < xk.OrdCE(model).explain(X.iloc[0]).values["savings"] < 40
+    assert 30 < xk.PertCF(model, "uniform").explain(X.iloc[0]).values["savings"] < 100  # 1% of the range is 2,000
+
+
+def test_the_step_to_an_ordinals_top_costs_one():
+    X = pd.DataFrame({"contract": pd.Categorical(np.resize(["month", "one", "two"], 60), ordered=True)})
+    plan = xk.OrdCE(xk.Model(lambda X: X["contract"] == "two", X)).explain({"contract": "one"})
+    assert plan.distance == pytest.approx(1)

@@ -19,9 +19,15 @@ def changed(x: FloatArray, z: FloatArray) -> BoolArray:
     return (x != z) & ~(np.isnan(x) & np.isnan(z))
 
 
+def without_spike(column: FloatArray) -> FloatArray:
+    """A sorted column without a value that fills its middle half, as 0 does in many amounts, unless it has no other."""
+    low, high = sorted_quantiles(column, [0.25, 0.75])
+    return column[column != low] if low == high and column[0] < column[-1] else column
+
+
 def robust_spread(columns: list[FloatArray]) -> FloatArray:
     """Per sorted column, 10 interquartile ranges: a wider range is due to a few rows. Infinite if quartiles meet."""
-    low, high = np.transpose([sorted_quantiles(column, [0.25, 0.75]) for column in columns])
+    low, high = np.transpose([sorted_quantiles(without_spike(column), [0.25, 0.75]) for column in columns])
     return np.where(high > low, 10 * (high - low), np.inf)
 
 

@@ -104,6 +104,8 @@ class Case:
             for j, name in enumerate(ORDERED):
                 p = gaussian_kde(self.ranks[name])(np.arange(self.ranks[name].max() + 1))
                 above = 1 - (1e-6 + p.cumsum()) / (p.sum() + 2e-6)
+                if name == "grade":  # the step to an ordinal's top costs 1
+                    above[-1] = above[-2] / 2
                 start = GRADES.index(self.x[name]) if name == "grade" else self.x[name]
                 distance = distance + np.abs(np.log2(above[start + shift[:, j].astype(int)] / above[start]))
         else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_quantiles
-from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread
+from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread, without_spike
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.model import Model
 from xaikit.structure import Trees
@@ -43,7 +43,7 @@ class Grids:
         sample = model.sampled_columns
         long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(sample))
         self.percentiles = {
-            j: sorted_quantiles(sample[j], np.linspace(0, 1, 101)).round(self.decimals[j])
+            j: sorted_quantiles(without_spike(sample[j]), np.linspace(0, 1, 101)).round(self.decimals[j])
             for j in np.flatnonzero(long_tailed).tolist()
         }
         # Per number that trees split on, the nearest value below and above each split.

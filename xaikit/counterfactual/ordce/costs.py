@@ -124,16 +124,18 @@ def spreads(model: Model, kind: str) -> FloatArray:
 
 def _all_percentiles(model: Model) -> dict[int, tuple[FloatArray, FloatArray]]:
     ordered, whole = np.flatnonzero(~model.encoding.categorical).tolist(), model.encoding.whole
-    return {j: _percentiles(model.encoded_reference[:, j], whole[j]) for j in ordered}
+    return {j: _percentiles(model.encoded_reference[:, j], whole[j], not model.encoding.numeric[j]) for j in ordered}
 
 
-def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArray]:
-    """A grid over the column, and the share of a Gaussian kernel density (Scott's rule) up to each point."""
+def _percentiles(column: FloatArray, whole: bool, ranks: bool) -> tuple[FloatArray, FloatArray]:
+    """A grid over the column, and the share of a Gaussian kernel density (Scott's rule) up to each point.
+
+    No row lies above the top, which puts it out of reach. For a flag or for `ranks`, the step to it costs 1 instead.
+    """
     column = column[~np.isnan(column)]
     if not len(column) or (low := column.min()) == (high := column.max()):
         return np.resize(column, 1), np.zeros(1)
-    # Of a flag's two values, the greater has no row above it. Switching costs 1, as it does if stored as bool.
-    if all(((part == low) | (part == high)).all() for part in (column[:100], column)):
+    if not ranks and all(((part == low) | (part == high)).all() for part in (column[:100], column)):
         return np.array([low, high]), np.array([0, 0.5])
     grid = np.linspace(low, high, max(2, int(min(high - low, 1000)) + 1) if whole else 101)
     width = column.std(ddof=1) * len(column) ** -0.2
@@ -147,7 +149,10 @@ def _percentiles(column: FloatArray, whole: bool) -> tuple[FloatArray, FloatArra
         ]
     )
     mass = density * (grid[1] - grid[0]) / (len(column) * width * np.sqrt(2 * np.pi))
-    return grid, (_FLOOR + mass.cumsum()) / (mass.sum() + 2 * _FLOOR)
+    shares = (_FLOOR + mass.cumsum()) / (mass.sum() + 2 * _FLOOR)
+    if ranks:
+        shares[-1] = (1 + shares[-2]) / 2
+    return grid, shares
 
 
 def _kernel_centres(column: FloatArray, low: float, width: float) -> tuple[FloatArray, IntArray]:

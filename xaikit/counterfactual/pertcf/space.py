@@ -7,7 +7,7 @@ import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, nearest_of
 from xaikit.checks import number, one_of, prediction_budget, whole_number
-from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread
+from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread, without_spike
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.model import Model
 
@@ -62,6 +62,11 @@ class Space:
         for j, column in enumerate(columns):
             grid[: len(column), j] = column
         self.grid = np.ascontiguousarray(self.encoding.snap(grid).T)  # features x values, padded with NaN
+        # Equations among flags are met without help, since a flag's ladder has every value.
+        sides, several = self.constraints.coefficients, np.array([len(column) > 2 for column in columns])
+        self._equations = [
+            side for r, side in enumerate(sides) if side[several].any() and (sides[:r] == -side).all(axis=1).any()
+        ]
         # A Latin hypercube and its mirror image cover each feature's noise evenly with few rows.
         rng, half = np.random.default_rng(seed), _PROBES // 2
         sizes = rng.permuted(np.tile(np.arange(1, half + 1)[:, None] / half, len(columns)), axis=0)
@@ -82,13 +87,17 @@ class Space:
         return np.where(query.held, query.x, self.constraints.project(query.x, Z))
 
     def offsets(self, x: FloatArray) -> list[FloatArray]:
-        """Rows with the values that make up, in an equation, for each change of a feature with listed values."""
-        sides, rows = self.constraints.coefficients, []
-        for side in (side for side in sides if self._listed and (sides == -side).all(axis=1).any()):
-            others = (side != 0) & ~np.isin(np.arange(len(x)), list(self._listed))
-            rates = np.divide(1, side, out=np.zeros(len(x)), where=others)
-            for j in self._listed.keys() & np.flatnonzero(side).tolist() if others.any() else ():
-                rows.append(self.constraints.project(x, x - np.outer(side[j] * (self._listed[j] - x[j]), rates)))
+        """Rows with the values that make up for another feature's steps in an equation. Ladders seldom meet one."""
+        rows = []
+        for side in self._equations:
+            low, high = self.constraints.interval(x)
+            free = np.flatnonzero((side != 0) & (low < high)).tolist()
+            unlisted, rates = [j for j in free if j not in self._listed], np.zeros(len(x))
+            rates[unlisted] = 1 / side[unlisted]
+            # Among more terms, a listed one is the only one that needs help.
+            for j in (j for j in free if unlisted and (len(free) == 2 or j in self._listed)):
+                moves = np.outer(side[j] * (self.grid[j] - x[j]), np.where(np.arange(len(x)) == j, 0, rates))
+                rows.append(self.constraints.project(x, np.where(moves != 0, (x - moves).round(10), x)))
         return rows
 
     def _candidates(self, j: int, column: FloatArray) -> FloatArray:
@@ -105,6 +114,7 @@ class Space:
         beyond = span * _BEYOND
         values = np.concatenate([np.arange(least, greatest, step), least - beyond, greatest + beyond])
         values = np.round(np.round(values / step) * step, digits + 1)
+        column = without_spike(column)
         seen = column[np.rint(_QUANTILES * (len(column) - 1)).astype(np.intp)] if len(column) else column
         near_bounds = [bound for bound in (low, high) if abs(bound - least) <= 1e6 * span]
         values = np.concatenate([values, seen, near_bounds])
