@@ -224,6 +224,11 @@ def is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
+def holds_decimals(column: pd.Series) -> bool:
+    """As in money from a database."""
+    return types.is_object_dtype(column) and types.infer_dtype(column.dropna()) == "decimal"
+
+
 def _refuse_duplicates(owner: str, names: Sequence[Hashable]) -> None:
     index = pd.Index(names, tupleize_cols=False)
     if index.has_duplicates:
@@ -253,7 +258,7 @@ def _infer_feature(column: pd.Series, categorical: bool) -> Feature:
         return Feature(name, "categorical", change, levels=tuple(column.cat.remove_unused_categories().cat.categories))
     if types.is_bool_dtype(present):
         return Feature(name, "categorical", change, levels=(False, True))
-    if categorical or not (types.is_numeric_dtype(present) or types.infer_dtype(present) == "decimal"):
+    if categorical or not (types.is_numeric_dtype(present) or holds_decimals(present)):
         if types.is_datetime64_any_dtype(present):
             change = "fixed"
         levels = sorted(present.unique(), key=lambda level: (isinstance(level, str), level))

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +171,18 @@ def test_the_step_to_an_ordinals_top_costs_one():
     X = pd.DataFrame({"contract": pd.Categorical(np.resize(["month", "one", "two"], 60), ordered=True)})
     plan = xk.OrdCE(xk.Model(lambda X: X["contract"] == "two", X)).explain({"contract": "one"})
     assert plan.distance == pytest.approx(1)
+
+
+def test_decimal_identifiers_are_set_aside_and_a_saved_encoder_gets_its_decimals(tmp_path):
+    rate = pd.Series(list(map(Decimal, ["0.10", "0.15"])) * 200)
+    table = pd.DataFrame({"rate": rate, "customer_id": [Decimal(10**17 + i) for i in range(400)], "good": rate > 0.12})
+    assert xk.load_dataset(table, "good").schema.names == ("rate",)
+    estimator = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(table[["rate"]], table["good"])
+    model, _, test = xk.prepare(table, joblib.dump(estimator, tmp_path / "model.joblib")[0], target="good")
+    assert (model.predict(test.X) == test.y).all()
+
+
+def test_trimming_leaves_a_rare_amount_its_range():
+    X = pd.DataFrame({"arrears": [*np.zeros(394), 0.5, 1.5, 40, 300, 700, 1000]})
+    plans = xk.OrdCE(xk.Model(lambda X: X["arrears"] < 5, X)).explain_many(X[-1:])
+    assert xk.recourse(plans).rows["cost"].item() == pytest.approx(1, abs=0.01)

@@ -229,12 +229,13 @@ def test_one_outlier_leaves_the_costs_as_they_were(table, saved):
     assert costs[1] == pytest.approx(costs[0], rel=0.15)
 
 
-def test_a_group_that_is_one_dummy_changes_with_the_others_of_its_source(table, saved):
-    X = pd.get_dummies(table[["income", "purpose"]])
+@pytest.mark.parametrize(("unset", "is_set"), [(False, True), (-0.6, 1.7)])
+def test_a_group_that_is_one_dummy_changes_with_the_others_of_its_source(table, saved, unset, is_set):
+    X = table[["income"]].join(pd.get_dummies(table[["purpose"]]).map(lambda flag: is_set if flag else unset))
     estimator, dummies = LogisticRegression().fit(X, table["y"]), list(X)[1:]
     subject = xk.prepare_audit(X.join(table["y"]), saved(estimator), target="y", group="purpose_car", favourable="yes")
     denied, turned = X[estimator.predict(X) == "no"], False
     for level in dummies:
-        moved = denied.assign(**{name: name == level for name in dummies})
+        moved = denied.assign(**{name: is_set if name == level else unset for name in dummies})
         turned |= (estimator.predict(moved) == "yes") & (moved["purpose_car"] != denied["purpose_car"])
     assert approved_in_another_group(subject, denied) == turned.sum() > 0

@@ -17,7 +17,7 @@ from xaikit.datasets.fitting import FAMILIES, fit_model, target_encoded
 from xaikit.datasets.inspection import runs_own_code
 from xaikit.datasets.misspelt import refusing_misspelt_levels
 from xaikit.datasets.named import FETCHED, INCLUDED
-from xaikit.datasets.own import checked, from_table
+from xaikit.datasets.own import checked, from_table, without_decimals
 from xaikit.datasets.retyped import naming_lost_types, refuse_lost_types
 from xaikit.files import PathLike, existing_file, sha256
 from xaikit.model import Model
@@ -75,7 +75,7 @@ def prepare(
     """
     if isinstance(estimator, str) and estimator in FAMILIES:
         data = load_dataset(dataset, target, schema=schema, **(read_options or {}))
-        train, test = data.split(test_size, seed, stratify)
+        train, test = without_decimals(data).split(test_size, seed, stratify)
         if wide := target_encoded(train):
             note = f"The model target encodes {listing(wide)}, since dummies would take too much memory."
             train, test = train.noting(note), test.noting(note)

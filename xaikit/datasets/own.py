@@ -12,7 +12,7 @@ from pandas.api import types
 from xaikit.checks import listing, plain
 from xaikit.datasets.dataset import Dataset
 from xaikit.datasets.features import not_a_feature
-from xaikit.schema import Schema, as_table
+from xaikit.schema import Schema, as_table, holds_decimals
 from xaikit.storage.schemas import by_text
 from xaikit.tables.columns import counted_rows
 from xaikit.tables.layout import UNNAMED
@@ -46,7 +46,7 @@ def from_table(
     table.attrs = {}
     y, labels = _labels(table[target])
 
-    rest = _plain_numbers(table.drop(columns=[target]))
+    rest = _with_nan(table.drop(columns=[target]))
     reasons = {
         column: "the schema file ignores it" if str(column) in ignore else _unfit(rest[column]) for column in rest
     }
@@ -58,12 +58,10 @@ def from_table(
     return replace(data, set_aside=rest[list(aside)], table_columns=tuple(rest.columns))
 
 
-def _plain_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """`table` with NaN for pd.NA and floats for Decimals, which scikit-learn's transformers or the boosters refuse."""
+def _with_nan(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with NaN for pd.NA, which scikit-learn's transformers refuse."""
     for name, dtype in table.dtypes.items():
-        if types.is_object_dtype(dtype) and types.infer_dtype(table[name].dropna()) == "decimal":
-            table[name] = table[name].to_numpy(dtype=float, na_value=np.nan)
-        elif getattr(dtype, "na_value", None) is pd.NA and table[name].hasnans:
+        if getattr(dtype, "na_value", None) is pd.NA and table[name].hasnans:
             plain_dtype = float if types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype) else object
             values = table[name].to_numpy(dtype=plain_dtype, na_value=np.nan)
             table[name] = pd.Series(values, table.index, plain_dtype)
@@ -97,6 +95,8 @@ def _unfit(column: pd.Series) -> str | None:
     present = column.dropna().infer_objects()
     if present.empty:
         return "it has no values"
+    if holds_decimals(present):  # integers keep every digit of an identifier
+        present = present.astype(float) if (present.astype(float) % 1 != 0).any() else present.map(int)
     if types.infer_dtype(present) in ("datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"):
         return "it holds dates or times"
     if present.dtype == object and not present.map(types.is_hashable).all():
@@ -130,3 +130,11 @@ def checked(data: Dataset) -> Dataset:
                 "Group its levels, or list it under 'ignore' in a schema file."
             )
     return replace(data, has_missing=bool(data.X.isna().to_numpy().any()))
+
+
+def without_decimals(data: Dataset) -> Dataset:
+    """For a model that is fitted here, since the boosters refuse them. One from a file may need them."""
+    X = data.X.copy(deep=False)
+    for name in (feature.name for feature in data.schema if feature.numeric and holds_decimals(X[feature.name])):
+        X[name] = X[name].to_numpy(dtype=float, na_value=np.nan)
+    return replace(data, X=X)

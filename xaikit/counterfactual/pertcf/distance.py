@@ -8,6 +8,7 @@ import pandas as pd
 
 from xaikit.arrays import FloatArray, IntArray, row_blocks
 from xaikit.checks import listing
+from xaikit.counterfactual.constraints import without_spike
 from xaikit.counterfactual.pertcf.similarity import level_gaps
 from xaikit.model import Model
 
@@ -80,11 +81,12 @@ class Distance:
 
 
 def _trimmed_range(model: Model, trim: float) -> FloatArray:
-    """A column that would keep only one value keeps its whole range."""
+    """A value that fills the middle half stays inside and doesn't count, or a rare amount would keep no range."""
     ends = model.reference_range.copy()
     for j, column in enumerate(model.sampled_columns):
-        if (cut := int(trim * len(column))) and column[cut] < column[-1 - cut]:
-            ends[:, j] = column[cut], column[-1 - cut]
+        if cut := int(trim * len(others := without_spike(column))):
+            kept = others[cut], others[-1 - cut], column[len(column) // 2]
+            ends[:, j] = (min(kept), max(kept)) if min(kept) < max(kept) else ends[:, j]
     return ends
 
 

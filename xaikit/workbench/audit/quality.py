@@ -99,7 +99,8 @@ def approved_in_another_group(subject: Subject, denied: pd.DataFrame) -> int:
     """How many of these test rows get the favourable class once the features that stand for their group change."""
     assert subject.groups is not None
     model, names = subject.model, set(subject.held)
-    flags = {feature.name for feature in model.schema if feature.limits == (0, 1) and feature.kind != "continuous"}
+    columns = zip(model.schema.names, model.sampled_columns, strict=True)
+    flags = {name for name, column in columns if len(np.unique(column)) <= 2}
     for rule in model.schema.rules:  # one dummy can't change without the others of its source
         if flags.issuperset(rule.features) and not set(subject.held).isdisjoint(rule.features):
             names.update(rule.features)
