@@ -48,6 +48,11 @@ def nearest_of(values: FloatArray, numbers: FloatArray) -> FloatArray:
     return np.where(np.isnan(numbers), np.nan, values[np.searchsorted((values[1:] + values[:-1]) / 2, numbers)])
 
 
+def none_between(column: np.ndarray, low: float, high: float) -> bool:
+    """Whether a column keeps to its ends, as a flag does. Most others show in their first rows, which spares a pass."""
+    return not any(((low < part) & (part < high)).any() for part in (column[:100], column))
+
+
 def sorted_present(column: FloatArray) -> FloatArray:
     """In rising order, without the missing values."""
     column = np.sort(column)

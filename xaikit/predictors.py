@@ -197,19 +197,22 @@ def _classifier(estimator: Any, reference: pd.DataFrame, from_array: bool) -> Pr
     if classes is not None and any(np.ndim(label) for label in classes):
         raise TypeError(f"This {name} predicts several outputs, and xaikit explains one.")
     adapt = input_adapter(estimator, reference, from_array)
-    boosters = [part for part in learned_objects(estimator) if is_instance(part, "xgboost", "XGBClassifier")]
-    softprob = any(booster.objective == "multi:softprob" for booster in boosters)
 
     def labels(X: pd.DataFrame) -> Any:
         output = estimator.predict(adapt(X))
-        # For two classes under this objective, XGBoost returns a 0/1 column per class.
-        return output.argmax(axis=1) if softprob and np.ndim(output) == 2 else output
+        return output.argmax(axis=1) if np.ndim(output) == 2 and _has_softprob(estimator) else output
 
     return Predictor(
         labels,
         (lambda X: estimator.predict_proba(adapt(X))) if hasattr(estimator, "predict_proba") else None,
         None if classes is None else tuple(classes),
     )
+
+
+def _has_softprob(estimator: Any) -> bool:
+    """For two classes under this objective, XGBoost returns a 0/1 column per class."""
+    boosters = (part for part in learned_objects(estimator) if is_instance(part, "xgboost", "XGBClassifier"))
+    return any(booster.objective == "multi:softprob" for booster in boosters)
 
 
 def _xgboost_predict(booster: Any) -> Predict:

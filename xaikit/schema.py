@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from xaikit.arrays import row_blocks
+from xaikit.arrays import none_between, row_blocks
 from xaikit.checks import listing, one_of, plain, unknown
 from xaikit.dummies import dummy_rules
 from xaikit.rules import Rule, parse_rule
@@ -243,7 +243,7 @@ def _two_values(feature: Feature, column: pd.Series) -> tuple[float, float] | No
         return None
     low, high = feature.limits
     numbers = column.to_numpy() if is_plain_number(column.dtype) else column.to_numpy(dtype=float, na_value=np.nan)
-    return None if any(((low < part) & (part < high)).any() for part in (numbers[:20], numbers)) else (low, high)
+    return (low, high) if none_between(numbers, low, high) else None
 
 
 def _infer_feature(column: pd.Series, categorical: bool) -> Feature:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, IntArray, row_blocks
+from xaikit.arrays import FloatArray, IntArray, none_between, row_blocks
 from xaikit.checks import one_of
 from xaikit.counterfactual.constraints import changed
 from xaikit.model import Model
@@ -135,7 +135,7 @@ def _percentiles(column: FloatArray, whole: bool, ranks: bool) -> tuple[FloatArr
     column = column[~np.isnan(column)]
     if not len(column) or (low := column.min()) == (high := column.max()):
         return np.resize(column, 1), np.zeros(1)
-    if not ranks and all(((part == low) | (part == high)).all() for part in (column[:100], column)):
+    if not ranks and none_between(column, low, high):
         return np.array([low, high]), np.array([0, 0.5])
     grid = np.linspace(low, high, max(2, int(min(high - low, 1000)) + 1) if whole else 101)
     width = column.std(ddof=1) * len(column) ** -0.2

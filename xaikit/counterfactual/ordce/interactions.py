@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import BoolArray, FloatArray, IntArray, by_blocks
+from xaikit.arrays import BoolArray, FloatArray, IntArray, by_blocks, none_between
 from xaikit.checks import listing, one_of, unknown
 from xaikit.counterfactual.ordce.lingam import estimate_effects
 from xaikit.encoding import Encoding
@@ -81,7 +81,7 @@ def _dummies(schema: Schema, Z: FloatArray, low: FloatArray, high: FloatArray) -
         at, weights = [schema.position(name) for name, _ in terms], np.array([weight for _, weight in terms])
         steps = np.append((weights * (high - low)[at])[(high > low)[at]], limit - weights @ low[at])
         if len(at) > 1 and np.allclose(steps, 1, atol=0.02):
-            found[at] |= not any(((low[j] < Z[:, j]) & (Z[:, j] < high[j])).any() for j in at)
+            found[at] |= all(none_between(Z[:, j], low[j], high[j]) for j in at)
     return found
 
 

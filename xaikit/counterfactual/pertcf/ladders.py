@@ -29,7 +29,7 @@ def build_ladders(space: Space, query: Query, change_cost: float) -> tuple[Ladde
     x, constraints = query.x, space.constraints
     starts = space.neighbours(query, _NEIGHBOURS)
     low, high = constraints.interval(x)
-    extra = np.sort(np.vstack([starts, x, *space.offsets(x)]), axis=0)
+    extra = np.sort(np.vstack([starts, x, *space.offsets(x, low < high)]), axis=0)
     values, sizes, home = _merge(space.grid, extra, x, low, high, query.held)
     gaps = np.ascontiguousarray(space.distance.gaps(x, values.T).T)
     ordered = ~space.encoding.categorical & ~np.isnan(x)

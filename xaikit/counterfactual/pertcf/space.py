@@ -86,12 +86,11 @@ class Space:
             Z[..., j] = np.where(Z[..., j] == query.x[j], query.x[j], nearest_of(values, Z[..., j]))
         return np.where(query.held, query.x, self.constraints.project(query.x, Z))
 
-    def offsets(self, x: FloatArray) -> list[FloatArray]:
+    def offsets(self, x: FloatArray, movable: BoolArray) -> list[FloatArray]:
         """Rows with the values that make up for another feature's steps in an equation. Ladders seldom meet one."""
         rows = []
         for side in self._equations:
-            low, high = self.constraints.interval(x)
-            free = np.flatnonzero((side != 0) & (low < high)).tolist()
+            free = np.flatnonzero((side != 0) & movable).tolist()
             unlisted, rates = [j for j in free if j not in self._listed], np.zeros(len(x))
             rates[unlisted] = 1 / side[unlisted]
             # Among more terms, a listed one is the only one that needs help.
