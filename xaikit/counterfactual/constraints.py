@@ -3,54 +3,18 @@
 from copy import copy
 
 import numpy as np
-import pandas as pd
 
-from xaikit.arrays import BoolArray, FloatArray, float32_at_most, sorted_present, sorted_quantiles
+from xaikit.arrays import BoolArray, FloatArray, float32_at_most
 from xaikit.encoding import Encoding
 from xaikit.model import Model
 
 # Sums of floats are inexact, so a rule may be exceeded by this share of the size of its terms.
 RULE_TOLERANCE = 1e-9
-_FEW_VALUES, _ROWS_PER_VALUE = 20, 20
 
 
 def changed(x: FloatArray, z: FloatArray) -> BoolArray:
     """Where `z` differs from `x`. Missing equals missing."""
     return (x != z) & ~(np.isnan(x) & np.isnan(z))
-
-
-def without_spike(column: FloatArray) -> FloatArray:
-    """A sorted column without a value that fills its middle half, as 0 does in many amounts, unless it has no other."""
-    low, high = sorted_quantiles(column, [0.25, 0.75])
-    return column[column != low] if low == high and column[0] < column[-1] else column
-
-
-def robust_spread(columns: list[FloatArray]) -> FloatArray:
-    """Per sorted column, 10 interquartile ranges: a wider range is due to a few rows. Infinite if quartiles meet."""
-    low, high = np.transpose([sorted_quantiles(without_spike(column), [0.25, 0.75]) for column in columns])
-    return np.where(high > low, 10 * (high - low), np.inf)
-
-
-def few_values(model: Model) -> dict[int, FloatArray]:
-    """The values of each continuous feature that keeps to a few, such as a scaled flag or a rating in half stars.
-
-    A value between them would be no advice. Bounds that are not among them say that the user knows of others.
-    """
-    found = {}
-    for j, (feature, sample) in enumerate(zip(model.schema, model.sampled_columns, strict=True)):
-        if feature.kind != "continuous" or model.encoding.whole[j] or not _keeps_to_few(sample):
-            continue
-        values = sorted_present(pd.unique(model.encoded_reference[:, j]))
-        if len(values) <= _FEW_VALUES and np.isin(feature.limits, values).all():
-            found[j] = values
-    return found
-
-
-def _keeps_to_few(column: FloatArray) -> bool:
-    """Of a sorted column. A value that only one row has suggests that new rows will bring others."""
-    if not 0 < np.count_nonzero(steps := column[1:] > column[:-1]) < min(_FEW_VALUES, len(column) // _ROWS_PER_VALUE):
-        return False
-    return bool(np.diff([-1, *np.flatnonzero(steps), len(steps)]).min() > 1)
 
 
 class Constraints:
@@ -74,16 +38,19 @@ class Constraints:
         self.coefficients = np.array([[terms.get(name, 0.0) for name in schema.names] for _, terms, _ in rows])
         self.coefficients = self.coefficients.reshape(len(rows), len(schema))
         self.limits = np.array([limit for _, _, limit in rows], dtype=float)
-        self._rounding = np.zeros(len(rows))
-        for r, side in enumerate(sides := np.column_stack([self.coefficients, self.limits])):
-            if (sides == -side).all(axis=1).any():  # an equation, which no float32 may meet exactly
+        # Whether the same sum is limited from the other side too, as in an equation.
+        self.two_sided, self._rounding = np.zeros(len(rows), dtype=bool), np.zeros(len(rows))
+        for r, (side, limit) in enumerate(zip(self.coefficients, self.limits, strict=True)):
+            opposite = (self.coefficients == -side).all(axis=1)
+            self.two_sided[r] = opposite.any()
+            if -limit in self.limits[opposite]:  # no float32 may meet an equation exactly
                 sizes = np.abs(model.reference_range).max(axis=0) * (encoding.single & ~encoding.whole)
-                self._rounding[r] = np.abs(side[:-1]) @ sizes * np.finfo(np.float32).eps
+                self._rounding[r] = np.abs(side) @ sizes * np.finfo(np.float32).eps
 
     def without_rule(self, text: str) -> Constraints:
         other, kept = copy(self), np.array(self.rule_texts) != text
         other.rule_texts = [own for own in self.rule_texts if own != text]
-        for name in ("coefficients", "limits", "_rounding"):
+        for name in ("coefficients", "limits", "two_sided", "_rounding"):
             setattr(other, name, getattr(self, name)[kept])
         return other
 

@@ -145,8 +145,9 @@ def test_a_model_that_nothing_moves(refine):
     "region", [lambda X: X["a"].between(0.7021, 0.7079), lambda X: (X["a"] > 0.97) & (X["b"] < 0.02)]
 )
 def test_finds_a_class_that_no_reference_row_has(region, refine):
-    assert not region(SQUARE).any()
-    result = explainer(region).explain([0.2, 0.6], refine=refine)
+    X = SQUARE + 1e-4 / 3  # no longer recorded in hundredths
+    assert not region(X).any()
+    result = explainer(region, X).explain([0.2, 0.6], refine=refine)
     assert region(result.row).item()
     assert refine or "neighbour" in result.note
 

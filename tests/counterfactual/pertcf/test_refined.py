@@ -44,7 +44,8 @@ def test_coef_and_num_iter_have_a_visible_effect(credit):
 
 
 def test_default_answers_survive_noise_better_than_the_nearest_ones():
-    model, _, test = xk.prepare("iris", "logistic")
+    model, train, test = xk.prepare("iris", "logistic")
+    model = xk.Model(model.estimator, train.X + 1e-4 / 3)  # steps of a whole millimetre would leave room by themselves
     pertcf = xk.PertCF(model, "uniform")
     firm, nearest = pertcf.explain_many(test.X), pertcf.explain_many(test.X, noise=0, coef=100)
     assert xk.metrics.survival(model, test.X, firm).mean() > 0.9

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_quantiles
-from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread, without_spike
+from xaikit.counterfactual.columns import few_values, recorded_decimals, robust_spread, without_spike
+from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.model import Model
 from xaikit.structure import Trees
@@ -39,6 +40,7 @@ class Grids:
         self.listed = few_values(model) | (model.structure.listed if model.structure else {}) | model.encoding.codes
         # Decimals that resolve a ten-millionth of the range: fine enough to cost nothing, short enough to read.
         self.decimals = 7 - np.floor(np.log10(np.where(self.high > self.low, self.high - self.low, 1))).astype(int)
+        self.recorded = recorded_decimals(model)
         # An even grid over a long tail would step over most rows, so such a column gets its percentiles too.
         sample = model.sampled_columns
         long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(sample))
@@ -51,7 +53,7 @@ class Grids:
         if model.structure and isinstance(trees := model.structure.form, Trees):
             for j in set(range(len(self.low))) - set(self.listed):
                 cuts = np.unique(trees.threshold[trees.feature == j])
-                self.sides[j] = self._sides(j, cuts[np.abs(cuts) < 1e38])
+                self.sides[j] = self._recorded_sides(j, cuts[np.abs(cuts) < 1e38])
 
     def candidates(self, x: FloatArray, constraints: Constraints, splits_only: BoolArray) -> Candidates:
         """For a feature in `splits_only`, nothing is gained by going further than just across a tree's split."""
@@ -94,6 +96,8 @@ class Grids:
         last = constraints.high[j] if has_high else max(self.high[j], start, low)
         if encoding.whole[j]:
             first, last = np.ceil(first), np.floor(last)
+        elif j in self.recorded:
+            (_, last), (first, _) = self._recorded_sides(j, np.array([np.nextafter(first, -np.inf), last]))
         parts = [np.array([first, last])]
         if j in self.sides:
             below, above = self.sides[j]
@@ -107,25 +111,43 @@ class Grids:
             nearest = round(min(max(start, first), last))
             parts += [nearest + _NEAR, nearest - _NEAR, np.array([nearest]), np.linspace(first, last, 101).round()]
         else:
-            decimals = max(self.decimals[j], 7 - int(np.log10(last - first or 1)))
-            parts += [np.linspace(first, last, 101).round(decimals), self.percentiles.get(j, np.zeros(0))]
+            decimals = max(self.decimals[j], 7 - int(np.log10(abs(last - first) or 1)))
+            grid = np.append(np.linspace(first, last, 101).round(decimals), self.percentiles.get(j, []))
+            if j in self.recorded:
+                grid = grid.round(self.recorded[j])
+                grid = grid[np.abs(grid - start) > 10.0**-decimals]  # 0.3 is no change from 0.1 + 0.2
+            parts.append(grid)
         values = np.concatenate(parts)
-        values = values[(first <= values) & (values <= last)]
-        return np.unique(values.astype(np.float32).astype(float) if encoding.single[j] else values)
+        return np.unique(self._stored(j, values[(first <= values) & (values <= last)]))
 
     def _on_rules(self, j: int, x: FloatArray, grids: dict[int, FloatArray], constraints: Constraints) -> FloatArray:
         """The values at which a rule just holds: if `j` moves alone, or if it offsets another term of an equation."""
-        coefficients, encoding, parts = constraints.coefficients, self.model.encoding, [np.zeros(0)]
-        for row, limit, side in zip(coefficients, constraints.limits, constraints.rule_values(x), strict=True):
-            if row[j] and not np.isnan(side):
-                shifts = [np.zeros(1)]
-                if (coefficients == -row).all(axis=1).any():
-                    shifts += [row[k] * (grid - x[k]) for k, grid in grids.items() if k != j and row[k]]
-                parts.append(x[j] + (max(limit - side, 0) - np.concatenate(shifts)) / row[j])
-        values = np.concatenate(parts).round(self.decimals[j] + 4)
-        values = values[np.abs(values - x[j]) > 10.0 ** -self.decimals[j]]
-        # The nearest value that the column holds may be the one that breaks the rule.
-        return np.concatenate(self._sides(j, values)) if encoding.whole[j] or encoding.single[j] else values
+        encoding, parts, rules = self.model.encoding, [np.zeros(0)], constraints.coefficients
+        for r, side in enumerate(constraints.rule_values(x)):
+            if not rules[r, j] or np.isnan(side):
+                continue
+            offset = [k for k in grids if k != j and rules[r, k]] if constraints.two_sided[r] else []
+            shifts = np.concatenate([[0], *(rules[r, k] * (grids[k] - x[k]) for k in offset)])
+            values = (x[j] + (max(constraints.limits[r] - side, 0) - shifts) / rules[r, j]).round(self.decimals[j] + 4)
+            values = values[np.abs(values - x[j]) > 10.0 ** -self.decimals[j]]
+            # The nearest value that the column holds may be the one that breaks the rule.
+            if j in self.recorded and not constraints.two_sided[r]:
+                parts += self._recorded_sides(j, values)
+            else:
+                parts += self._sides(j, values) if encoding.whole[j] or encoding.single[j] else [values]
+        return np.concatenate(parts)
+
+    def _stored(self, j: int, values: FloatArray) -> FloatArray:
+        return values.astype(np.float32).astype(float) if self.model.encoding.single[j] else values
+
+    def _recorded_sides(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """As `_sides`, in the decimals that the column is recorded with, unless its dtype is coarser still."""
+        below, above = self._sides(j, cuts)
+        if (decimals := self.recorded.get(j)) is None:
+            return below, above
+        down, near, up = self._stored(j, (cuts + np.array([[-1], [0], [1]]) * 10.0**-decimals).round(decimals))
+        down, up = np.where(near <= cuts, near, down), np.where(near > cuts, near, up)
+        return np.where(down <= cuts, down, below), np.where(up > cuts, up, above)
 
     def _sides(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
         encoding = self.model.encoding

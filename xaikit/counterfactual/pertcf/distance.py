@@ -8,7 +8,7 @@ import pandas as pd
 
 from xaikit.arrays import FloatArray, IntArray, row_blocks
 from xaikit.checks import listing
-from xaikit.counterfactual.constraints import without_spike
+from xaikit.counterfactual.columns import without_spike
 from xaikit.counterfactual.pertcf.similarity import level_gaps
 from xaikit.model import Model
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, nearest_of
 from xaikit.checks import number, one_of, prediction_budget, whole_number
-from xaikit.counterfactual.constraints import Constraints, few_values, robust_spread, without_spike
+from xaikit.counterfactual.columns import few_values, recorded_decimals, robust_spread, without_spike
+from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.model import Model
 
@@ -57,16 +58,16 @@ class Space:
         self.encoding = model.encoding
         self.constraints = Constraints(model)
         self._listed = few_values(model) | self.encoding.codes
+        self._decimals = recorded_decimals(model)
         columns = [self._candidates(j, column) for j, column in enumerate(model.sampled_columns)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
             grid[: len(column), j] = column
         self.grid = np.ascontiguousarray(self.encoding.snap(grid).T)  # features x values, padded with NaN
         # Equations among flags are met without help, since a flag's ladder has every value.
-        sides, several = self.constraints.coefficients, np.array([len(column) > 2 for column in columns])
-        self._equations = [
-            side for r, side in enumerate(sides) if side[several].any() and (sides[:r] == -side).all(axis=1).any()
-        ]
+        several = np.array([len(column) > 2 for column in columns])
+        sides = self.constraints.coefficients[self.constraints.two_sided]
+        self._equations = [side for side in sides if side[several].any() and side[side != 0][0] > 0]  # one of each pair
         # A Latin hypercube and its mirror image cover each feature's noise evenly with few rows.
         rng, half = np.random.default_rng(seed), _PROBES // 2
         sizes = rng.permuted(np.tile(np.arange(1, half + 1)[:, None] / half, len(columns)), axis=0)
@@ -117,5 +118,6 @@ class Space:
         seen = column[np.rint(_QUANTILES * (len(column) - 1)).astype(np.intp)] if len(column) else column
         near_bounds = [bound for bound in (low, high) if abs(bound - least) <= 1e6 * span]
         values = np.concatenate([values, seen, near_bounds])
-        values = np.unique(values.round() if self.encoding.whole[j] else values)
+        decimals = 0 if self.encoding.whole[j] else self._decimals.get(j)
+        values = np.unique(values if decimals is None else values.round(decimals))
         return values[(low <= values) & (values <= high)]

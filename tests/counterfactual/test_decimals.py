@@ -1,0 +1,81 @@
+"""Plans keep the decimals that a column is recorded with."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from xgboost import XGBClassifier
+
+import xaikit as xk
+from xaikit.counterfactual.columns import recorded_decimals
+
+RANDOM = np.random.default_rng(0)
+DECIMALS = {"rate": 1, "ratio": 2}
+FINE = pd.DataFrame({"rate": RANDOM.uniform(3, 9, 500), "ratio": RANDOM.uniform(0, 0.5, 500)})
+TABLE = FINE.round(DECIMALS)
+GOOD = (TABLE["rate"] + 10 * TABLE["ratio"] + RANDOM.normal(0, 1, 500) < 8).astype(int)
+TREES = [
+    RandomForestClassifier(9, max_depth=4, random_state=0),
+    LGBMClassifier(n_estimators=9, verbose=-1),
+    XGBClassifier(n_estimators=9, max_depth=3),
+]
+
+
+def entered(rows):
+    return rows.astype(float).round(DECIMALS).astype(rows.dtypes)
+
+
+def with_denied(estimator, dtype):
+    X = TABLE.astype(dtype)
+    return xk.Model(estimator.fit(X, GOOD), X), X[estimator.predict(X) == 0][:12]
+
+
+@pytest.mark.parametrize("estimator", [*TREES, LogisticRegression()])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_entering_a_plan_changes_nothing(estimator, dtype):
+    model, denied = with_denied(estimator, dtype)
+    strict = model.schema.replace("rate", bounds=(3.456, 8.765)).require("ratio <= 0.043 * rate + 0.2")
+    for own, method in itertools.product([model, model.with_schema(strict)], [xk.OrdCE, xk.PertCF]):
+        rows = method(own).explain_many(denied).rows
+        pd.testing.assert_frame_equal(rows, entered(rows), check_exact=True)
+        assert estimator.predict(rows).all()
+
+
+@pytest.mark.parametrize("estimator", TREES)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_no_row_that_can_be_entered_is_cheaper(estimator, dtype):
+    model, denied = with_denied(estimator, dtype)
+    every = pd.DataFrame(itertools.product(np.arange(30, 91) / 10, np.arange(51) / 100), columns=TABLE.columns)
+    accepted = every[estimator.predict(every.astype(dtype)) == 1].to_numpy()
+    plans = xk.OrdCE(model, cost={"rate": 1, "ratio": 10}).explain_many(denied, gamma=0)
+    cheapest = [(np.abs(accepted - x) @ [1, 10]).min() for x in denied.to_numpy()]
+    assert [plan.objective for plan in plans] == pytest.approx(cheapest, abs=1e-5)
+
+
+def test_bounds_between_two_decimals_leave_no_value():
+    model, denied = with_denied(LogisticRegression(), float)
+    narrow = model.with_schema(model.schema.replace("rate", bounds=(3.01, 3.09)).replace("ratio", change="fixed"))
+    assert xk.OrdCE(narrow).explain(denied.iloc[0]).status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("column", "decimals"),
+    [
+        (TABLE["rate"], 1),
+        (TABLE["rate"].astype(np.float32), 1),
+        (TABLE["rate"] + 1e6 - (TABLE["ratio"] + 1e6), 2),
+        (TABLE["rate"].mask(GOOD == 1), 1),
+        ((10 * TABLE["rate"]).mask(GOOD == 1, 61.2345678), 0),
+        (FINE["rate"], None),
+        (FINE["rate"] * 1e-12, None),
+        (TABLE["rate"].mask(TABLE.index < 2, FINE["rate"]), None),
+        (TABLE["ratio"].round(1), None),
+    ],
+)
+def test_which_columns_are_recorded_with_few_decimals(column, decimals):
+    model = xk.Model(lambda X: X["a"] > 0, column.to_frame("a"))
+    assert recorded_decimals(model).get(0) == decimals
