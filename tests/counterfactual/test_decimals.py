@@ -79,3 +79,11 @@ def test_bounds_between_two_decimals_leave_no_value():
 def test_which_columns_are_recorded_with_few_decimals(column, decimals):
     model = xk.Model(lambda X: X["a"] > 0, column.to_frame("a"))
     assert recorded_decimals(model).get(0) == decimals
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_change_is_the_difference_of_the_values_shown(dtype):
+    X = pd.DataFrame({"income": np.resize([3174.37, 15520.04], 60)}, dtype=dtype)
+    plan = xk.OrdCE(xk.Model(lambda X: X["income"] > 5000, X)).explain(X.iloc[0])
+    assert "3174.37 -> 15520.04 (+12345.67)" in repr(plan)
+    assert plan.to_frame()["change"].item() == 12345.67

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from decimal import Decimal
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, overload
@@ -113,15 +114,17 @@ class Counterfactual:
             return
         for name in self.order:
             j = self.model.schema.position(name)
-            change = z[j] - x[j] if encoding.numeric[j] else np.nan
-            yield name, encoding.value(j, x[j]), encoding.value(j, z[j]), change
+            before, after = encoding.value(j, x[j]), encoding.value(j, z[j])
+            # Of the values as they are shown: in floats, 13.2 - 14.3 is not -1.1.
+            change = float(Decimal(str(after)) - Decimal(str(before))) if encoding.numeric[j] else np.nan
+            yield name, before, after, change
 
     def _name(self, label: Any) -> str:
         return "another class" if label is None else str(self.model.class_names[self.model.position(label)])
 
     def _lines(self) -> list[str]:
         return [
-            f"{name}: {show(before)} -> {show(after)}" + ("" if np.isnan(change) else f" ({change:+.6g})")
+            f"{name}: {show(before)} -> {show(after)}" + ("" if np.isnan(change) else f" ({change:+.12g})")
             for name, before, after, change in self._changes()
         ]
 
