@@ -186,3 +186,17 @@ def test_trimming_leaves_a_rare_amount_its_range():
     X = pd.DataFrame({"arrears": [*np.zeros(394), 0.5, 1.5, 40, 300, 700, 1000]})
     plans = xk.OrdCE(xk.Model(lambda X: X["arrears"] < 5, X)).explain_many(X[-1:])
     assert xk.recourse(plans).rows["cost"].item() == pytest.approx(1, abs=0.01)
+
+
+def test_one_outlier_does_not_flatten_the_costs_of_a_rare_amount():
+    X = pd.DataFrame({"arrears": [*np.zeros(1940), *np.linspace(100, 1000, 59), 1e6]})
+    plans = xk.OrdCE(xk.Model(lambda X: X["arrears"] < 5, X)).explain_many(X[-2:-1])
+    assert xk.recourse(plans).rows["cost"].item() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("family", ["xgboost", "lightgbm"])
+def test_a_booster_gets_floats_for_decimals(family, tmp_path):
+    table = RAW[["income"]].map(lambda value: Decimal(f"{value:.2f}")).assign(good=(RAW["income"] > 55).astype(int))
+    fitted = xk.fit_model(family, xk.load_dataset(table, "good")).estimator
+    model, _, test = xk.prepare(table, joblib.dump(fitted, tmp_path / "model.joblib")[0], target="good")
+    assert (model.predict(test.X) == test.y).mean() > 0.95

@@ -10,6 +10,7 @@ from pandas.api import types
 
 from xaikit.checks import listing, one_of
 from xaikit.datasets.dataset import Dataset, Seed
+from xaikit.datasets.own import without_decimals
 from xaikit.model import Model
 from xaikit.schema import Feature, Kind
 
@@ -58,7 +59,7 @@ def fit_model(
         raise TypeError(f"fit_model takes a Dataset, not a {type(train).__name__}. Make one with load_dataset.")
     if train.y.nunique() < 2:
         raise ValueError(f"The training rows have only the class {listing(train.y.unique())}. A classifier needs two.")
-    family = FAMILIES[name]
+    family, train = FAMILIES[name], without_decimals(train)
     classifier = _classifier(name, train, seed, hyperparameters)
     impute = train.has_missing and not family.accepts_missing
     steps = _preprocessing(train, impute, family.scaled if standardize is None else standardize)

@@ -20,6 +20,7 @@ from xaikit.datasets.named import FETCHED, INCLUDED
 from xaikit.datasets.own import checked, from_table, without_decimals
 from xaikit.datasets.retyped import naming_lost_types, refuse_lost_types
 from xaikit.files import PathLike, existing_file, sha256
+from xaikit.known_values import known_values
 from xaikit.model import Model
 from xaikit.storage.estimators import load_estimator
 from xaikit.storage.schemas import SchemaFile
@@ -96,9 +97,11 @@ def prepare(
     from_file = not isinstance(dataset, pd.DataFrame)
     data = levels.with_levels_of(data, fitted, from_file)
     data = matching.with_labels_of(levels.with_dtypes_of(data, fitted), fitted)
+    if not (own_code := runs_own_code(fitted)):  # that, or an encoder, may need the Decimals
+        data = without_decimals(data, but=known_values(fitted, data.X, from_array=False))
     note = f"The model comes from {path.name}. If it was fitted on these rows, the test rows are not new to it."
     train, test = checked(data.noting(note)).split(test_size, seed, stratify)
-    doubtful = from_file and runs_own_code(fitted)
+    doubtful = from_file and own_code
     with naming_lost_types() if doubtful else nullcontext(), refusing_misspelt_levels(fitted) as has_encoders:
         model = matching.model_for(fitted, train, threshold)
         if has_encoders:

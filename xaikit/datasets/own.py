@@ -1,7 +1,7 @@
 """A user's table as a Dataset: its target, and which columns are features."""
 
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Container, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -132,9 +132,9 @@ def checked(data: Dataset) -> Dataset:
     return replace(data, has_missing=bool(data.X.isna().to_numpy().any()))
 
 
-def without_decimals(data: Dataset) -> Dataset:
-    """For a model that is fitted here, since the boosters refuse them. One from a file may need them."""
+def without_decimals(data: Dataset, but: Container[Hashable] = ()) -> Dataset:
+    """With floats for Decimals, which the boosters refuse."""
     X = data.X.copy(deep=False)
-    for name in (feature.name for feature in data.schema if feature.numeric and holds_decimals(X[feature.name])):
+    for name in (f.name for f in data.schema if f.numeric and f.name not in but and holds_decimals(X[f.name])):
         X[name] = X[name].to_numpy(dtype=float, na_value=np.nan)
     return replace(data, X=X)

@@ -84,7 +84,9 @@ def _trimmed_range(model: Model, trim: float) -> FloatArray:
     """A value that fills the middle half stays inside and doesn't count, or a rare amount would keep no range."""
     ends = model.reference_range.copy()
     for j, column in enumerate(model.sampled_columns):
-        if cut := int(trim * len(others := without_spike(column))):
+        others = without_spike(column)
+        # In a table long enough to trim, a rare amount loses its extremes too, if that leaves most of it.
+        if cut := max(int(trim * len(others)), int(trim * len(column) >= 1 and len(others) >= 20)):
             kept = others[cut], others[-1 - cut], column[len(column) // 2]
             ends[:, j] = (min(kept), max(kept)) if min(kept) < max(kept) else ends[:, j]
     return ends
