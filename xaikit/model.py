@@ -14,7 +14,7 @@ from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import keeping_none, known_values
 from xaikit.labels import clash
-from xaikit.predictors import Predictor, Trial, has_own_steps, learned_objects, marks_of, predictor_for
+from xaikit.predictors import Predictor, Trial, has_own_steps, learned_objects, marks_of, own_cut_off, predictor_for
 from xaikit.round_trip import refuse_changed_answers, telling_rows
 from xaikit.schema import Schema, as_table
 
@@ -88,6 +88,9 @@ class Model:
             )
         if self.threshold is not None and (len(self.classes) != 2 or not self.has_probabilities):
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
+        self._own_cut_off = own_cut_off(estimator)
+        # The probability from which the second class is predicted. None if the likeliest wins, as far as is known.
+        self.cut_off = self._own_cut_off if self.threshold is None else self.threshold
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
         # Unless it is a function, it gets a longer trial, by which a refit is noticed and its structure is checked.
@@ -133,7 +136,7 @@ class Model:
         from xaikit.structure import Reference, read_structure
 
         reference = Reference(self.encoding, self.encoded_reference, self.reference_range, self.from_array)
-        return read_structure(self.estimator, reference, lambda: self._trial or self._run_trial(), self.threshold)
+        return read_structure(self.estimator, reference, lambda: self._trial or self._run_trial(), self.cut_off)
 
     @cached_property
     def _of_trees(self) -> bool:
@@ -144,7 +147,7 @@ class Model:
     @property
     def _decides(self) -> bool:
         """Whether the structure can tell any row's class. Other sums may round by more than its tolerance."""
-        return self._of_trees or (self._exact is not None and self.threshold not in (0, 1))
+        return self._of_trees or (self._exact is not None and self.cut_off not in (0, 1))
 
     @property
     def _exact(self) -> "Structure | None":
@@ -251,9 +254,9 @@ class Model:
 
     def decide(self, probabilities: FloatArray) -> IntArray:
         """The class by probability and cut-off. Only `classify` is final: an estimator may have its own rule."""
-        if self.threshold is None:
+        if self.cut_off is None:
             return probabilities.argmax(axis=1)
-        return (probabilities[:, 1] >= self.threshold).astype(np.int64)
+        return (probabilities[:, 1] >= self.cut_off).astype(np.int64)
 
     def _table(self, rows: IntArray | slice) -> pd.DataFrame:
         Z, index = self.encoded_reference[rows], self.reference_index[rows]
@@ -296,6 +299,8 @@ class Model:
             return False
         learned = learned_objects(self.estimator)
         if (marks := marks_of(self.estimator, learned)) != self._marks:
+            if own_cut_off(self.estimator) != self._own_cut_off:
+                return True
             rows, classes, probabilities, n_classes = self._trial
             before = np.eye(n_classes)[classes] if probabilities is None else probabilities
             now = self.probabilities(rows)

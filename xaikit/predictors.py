@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 # Where an estimator keeps others that predict for it, or the unfitted ones that they were copied from.
 _STEPS = (
     *("steps", "transformer_list", "transformers_", "transformers", "remainder"),
-    *("estimator", "estimators", "best_estimator_"),
+    *("estimator", "estimator_", "estimators", "best_estimator_"),
 )
 
 
@@ -82,6 +82,32 @@ def learned_objects(estimator: Any) -> list[Any]:
 
 def _of_library(part: Any) -> bool:
     return type(part).__module__.split(".")[0] in ("sklearn", "xgboost", "lightgbm", "xaikit")
+
+
+def is_thresholded(estimator: Any) -> bool:
+    return is_instance(estimator, "sklearn.model_selection", "FixedThresholdClassifier", "TunedThresholdClassifierCV")
+
+
+def own_cut_off(estimator: Any) -> float | None:
+    """The probability from which a wrapper of scikit-learn's predicts the second class, if one decides."""
+    if (inner := unwrapped(estimator)) is not estimator:
+        return own_cut_off(inner)
+    if is_instance(estimator, "sklearn.pipeline", "Pipeline"):
+        return own_cut_off(estimator.steps[-1][1])
+    if not is_thresholded(estimator) or estimator.response_method == "decision_function":
+        return None
+    tuned = hasattr(estimator, "best_threshold_")
+    cut = estimator.best_threshold_ if tuned else estimator.threshold
+    if cut == "auto" or not hasattr(estimator, "predict_proba"):
+        return None
+    positive = estimator._curve_scorer._get_pos_label() if tuned else estimator.pos_label  # it has no public name
+    return float(1 - cut if positive == estimator.classes_[0] else cut)
+
+
+def unwrapped(estimator: Any) -> Any:
+    """What a frozen estimator or a fitted search hands its calls to. Any other is returned."""
+    frozen = is_instance(estimator, "sklearn.frozen", "FrozenEstimator")
+    return estimator.estimator if frozen else getattr(estimator, "best_estimator_", estimator)
 
 
 def has_own_steps(estimator: Any, learned: list[Any]) -> bool:

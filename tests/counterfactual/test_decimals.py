@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from xgboost import XGBClassifier
 
 import xaikit as xk
-from xaikit.counterfactual.columns import recorded_decimals
+from xaikit.counterfactual.columns import recorded_precisions
 
 RANDOM = np.random.default_rng(0)
 DECIMALS = {"rate": 1, "ratio": 2}
@@ -78,7 +78,7 @@ def test_bounds_between_two_decimals_leave_no_value():
 )
 def test_which_columns_are_recorded_with_few_decimals(column, decimals):
     model = xk.Model(lambda X: X["a"] > 0, column.to_frame("a"))
-    assert recorded_decimals(model).get(0) == decimals
+    assert [own.decimals for own in recorded_precisions(model).values()] == ([] if decimals is None else [decimals])
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -87,3 +87,37 @@ def test_the_change_is_the_difference_of_the_values_shown(dtype):
     plan = xk.OrdCE(xk.Model(lambda X: X["income"] > 5000, X)).explain(X.iloc[0])
     assert "3174.37 -> 15520.04 (+12345.67)" in repr(plan)
     assert plan.to_frame()["change"].item() == 12345.67
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_each_value_is_reached_across_a_split_halfway_to_the_next(dtype):
+    X = pd.DataFrame({"rate": np.repeat(np.arange(-15, 16) / 10, 30)}, dtype=dtype)
+    for wanted in X["rate"].unique()[1::3]:
+        booster = LGBMClassifier(n_estimators=20, num_leaves=2, verbose=-1).fit(X, X["rate"] >= wanted)
+        assert xk.OrdCE(xk.Model(booster, X)).explain(X.iloc[0]).values["rate"] == wanted
+
+
+@pytest.mark.parametrize("top", [8.9 - 1e-15, float(np.float32(8.9)), np.float32(8.9)])
+@pytest.mark.parametrize("method", [xk.OrdCE, xk.PertCF])
+def test_a_maximum_that_is_a_few_bits_off_can_be_reached(method, top):
+    X = pd.DataFrame({"a": [*np.arange(30, 89) / 10, top], "b": np.arange(60)[::-1] / 100}, dtype=type(top))
+    model = xk.Model(lambda X: (X["a"] > 8.85) & (X["b"] > 0.3), X)
+    assert method(model).explain({"a": 5.0, "b": 0.4}).values["a"] == top
+
+
+@pytest.mark.parametrize("method", [xk.OrdCE, xk.PertCF])
+def test_neither_a_band_nor_a_mean_in_the_gaps_brings_finer_values(method):
+    X = TABLE.assign(rate=TABLE["rate"].mask(TABLE.index % 3 == 0, 6.0848792))
+    schema = xk.Schema.infer(X).require("0.043 * rate - 0.1 <= ratio <= 0.043 * rate + 0.2")
+    model = xk.Model(LogisticRegression().fit(TABLE, GOOD), X, schema)
+    rows = method(model).explain_many(TABLE[:60]).rows
+    assert len(rows) > 50 and rows.equals(entered(rows)) and not np.signbit(rows).any(axis=None)
+
+
+@pytest.mark.parametrize("estimator", TREES)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_plan_for_unrounded_columns_survives_the_six_decimals_that_pandas_prints(estimator, dtype):
+    X = FINE.astype(dtype)
+    plans = xk.OrdCE(xk.Model(estimator.fit(X, GOOD), X)).explain_many(X[estimator.predict(X) == 0][:20])
+    rows, before = plans.rows, X.loc[plans.labels]
+    assert estimator.predict(rows.astype(float).round(6).where(rows != before, before).astype(dtype)).all()

@@ -102,7 +102,7 @@ class Disagreement:
         )
         if len(self.first) == 1:
             text += " One row has no slope, so the angular term is 0: compare the linear term, not the score."
-        if self.rows_left_out < len(self.first):
+        if self.rows_left_out < len(self.first) and self.top_k < self.first.shape[1]:  # else they share all
             text += f" They share {self.metrics['feature_agreement']:.0%} of their top {self.top_k} features."
         if self.rows_left_out:
             text += f" Rows without any attribution, left out of the rank metrics: {self.rows_left_out:,}."

@@ -1,11 +1,11 @@
 """What the reference rows show of the values that a feature takes."""
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from xaikit.arrays import FloatArray, sorted_present, sorted_quantiles
+from xaikit.arrays import BoolArray, FloatArray, sorted_present, sorted_quantiles
 from xaikit.model import Model
 
 _FEW_VALUES, _ROWS_PER_VALUE = 20, 20
@@ -46,28 +46,49 @@ def _keeps_to_few(column: FloatArray) -> bool:
     return bool(np.diff([-1, *np.flatnonzero(steps), len(steps)]).min() > 1)
 
 
-def recorded_decimals(model: Model) -> dict[int, int]:
-    """The decimals of each continuous feature that is recorded with few, as an amount is in cents.
+class Precision(NamedTuple):
+    """The decimals that a column is recorded with. A finer value would be rounded on entry, which can undo a plan."""
 
-    A finer value would be rounded when it is entered, which can undo a plan.
-    """
+    decimals: int
+    single: bool  # whether the column holds float32
+
+    @property
+    def step(self) -> float:
+        return 10.0**-self.decimals
+
+    def round(self, values: FloatArray) -> FloatArray:
+        rounded = values.round(self.decimals) + 0.0  # no -0.0
+        return rounded.astype(np.float32).astype(float) if self.single else rounded
+
+    def finer(self, values: FloatArray) -> BoolArray:
+        """Sums of cents are a few bits off, and so is any float32."""
+        tolerance = 1e-5 * self.step + np.finfo(np.float32 if self.single else float).eps * np.abs(values)
+        return np.asarray(np.abs(values.round(self.decimals) - values) > tolerance)
+
+    def around(self, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The nearest values up to and above each cut, if the dtype can tell them apart."""
+        down, near, up = self.round(cuts.round(self.decimals) + self.step * np.array([[-1], [0], [1]]))
+        return np.where(near <= cuts, near, down), np.where(near > cuts, near, up)
+
+    def within(self, low: float, high: float) -> FloatArray:
+        """The least and greatest value between two bounds."""
+        ends = np.clip([low, high], -1e15, 1e15)
+        below, above = self.around(ends)
+        return np.where(self.finer(ends), [above[0], below[1]], [low, high])
+
+
+def recorded_precisions(model: Model) -> dict[int, Precision]:
+    """Of each continuous feature that is recorded with few decimals, as an amount is in cents."""
     found = {}
     for j, (feature, sample) in enumerate(zip(model.schema, model.sampled_columns, strict=True)):
         if feature.kind != "continuous" or model.encoding.whole[j]:
             continue
         values = sample[np.diff(sample, prepend=-np.inf) > 0]
-        finer = partial(_count_finer, single=model.encoding.single[j])
-        for decimals in range(_MOST_DECIMALS + 1):
+        for precision in (Precision(decimals, model.encoding.single[j]) for decimals in range(_MOST_DECIMALS + 1)):
             # One value may be finer: the mean that fills the gaps. Most columns fail on a few values.
-            if finer(values[-_FEW_VALUES:], decimals) <= 1 and (count := finer(values, decimals)) <= 1:
-                # Whole numbers are continuous only if the user says so.
-                if (decimals or count) and np.count_nonzero(np.diff(values.round(decimals))) >= _FEW_VALUES:
-                    found[j] = decimals
+            if precision.finer(values[-_FEW_VALUES:]).sum() <= 1 and (count := precision.finer(values).sum()) <= 1:
+                many = np.count_nonzero(np.diff(precision.round(values))) >= _FEW_VALUES
+                if many and (precision.decimals or count):  # whole numbers are continuous only if the user says so
+                    found[j] = precision
                 break
     return found
-
-
-def _count_finer(values: FloatArray, decimals: int, single: bool) -> int:
-    """Sums of cents are a few bits off, and so is any float32."""
-    tolerance = 1e-5 * 10.0**-decimals + single * np.finfo(np.float32).eps * np.abs(values)
-    return int(np.count_nonzero(np.abs(values.round(decimals) - values) > tolerance))

@@ -38,19 +38,18 @@ class Constraints:
         self.coefficients = np.array([[terms.get(name, 0.0) for name in schema.names] for _, terms, _ in rows])
         self.coefficients = self.coefficients.reshape(len(rows), len(schema))
         self.limits = np.array([limit for _, _, limit in rows], dtype=float)
-        # Whether the same sum is limited from the other side too, as in an equation.
-        self.two_sided, self._rounding = np.zeros(len(rows), dtype=bool), np.zeros(len(rows))
+        # The room up to a limit on the same sum from the other side: 0 in an equation.
+        self.widths, self._rounding = np.empty(len(rows)), np.zeros(len(rows))
         for r, (side, limit) in enumerate(zip(self.coefficients, self.limits, strict=True)):
-            opposite = (self.coefficients == -side).all(axis=1)
-            self.two_sided[r] = opposite.any()
-            if -limit in self.limits[opposite]:  # no float32 may meet an equation exactly
+            self.widths[r] = limit + self.limits[(self.coefficients == -side).all(axis=1)].min(initial=np.inf)
+            if self.widths[r] == 0:  # no float32 may meet it exactly
                 sizes = np.abs(model.reference_range).max(axis=0) * (encoding.single & ~encoding.whole)
                 self._rounding[r] = np.abs(side) @ sizes * np.finfo(np.float32).eps
 
     def without_rule(self, text: str) -> Constraints:
         other, kept = copy(self), np.array(self.rule_texts) != text
         other.rule_texts = [own for own in self.rule_texts if own != text]
-        for name in ("coefficients", "limits", "two_sided", "_rounding"):
+        for name in ("coefficients", "limits", "widths", "_rounding"):
             setattr(other, name, getattr(self, name)[kept])
         return other
 

@@ -1,5 +1,6 @@
 """Recourse across many rows and by group. A row without a plan counts in every denominator."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from xaikit.checks import listing, number, one_of, whole_number
 from xaikit.counterfactual.pertcf.distance import Distance
-from xaikit.counterfactual.result import Counterfactual, Counterfactuals
+from xaikit.counterfactual.result import LOADED, Counterfactual, Counterfactuals
 from xaikit.display import paragraph, table
 from xaikit.labels import by_row
 
@@ -93,11 +94,18 @@ class Recourse:
 
     def _caption(self) -> str:
         there = sum(plan.found and not plan.order for plan in self.plans)
-        return (
-            "A row without a plan counts too, at unbounded cost. "
-            + (f"Rows that have the target already, here {there:,}, count as having a free plan. " if there else "")
-            + f"In brackets: {100 * self.confidence:g}% intervals."
-        )
+        model, targets = self.plans[0].model, Counter(plan.target for plan in self.plans if plan.found)
+        ends = [f"{model.class_names[model.position(label)]} ({count:,})" for label, count in targets.most_common()]
+        most = min(plan.settings.get("max_changes", np.inf) for plan in self.plans)
+        sentences = {
+            f"The plans lead to {' and '.join(ends)}.": ends,
+            f"Only plans of up to {most} change{'s' * (most > 1)} were sought.": most < len(model.schema),
+            "A row without a plan counts too, at unbounded cost.": True,
+            f"Rows that have the target already, here {there:,}, count as having a free plan.": there,
+            f"In brackets: {100 * self.confidence:g}% intervals.": True,
+            LOADED: any(plan.loaded for plan in self.plans),
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
     def __repr__(self) -> str:
         return f"{self._readable().to_string()}\n{self._caption()}"
@@ -109,7 +117,7 @@ class Recourse:
 def recourse(
     plans: Iterable[Counterfactual], groups: Any = None, *, max_changes: int = 3, confidence: float = 0.95
 ) -> Recourse:
-    """Sum up the answers of `explain_many`, overall or by `groups`. All must lead the same way.
+    """Sum up the answers of `explain_many`, overall or by `groups`. None may leave a class that another aims at.
 
     `groups` is a Series under the rows' labels, or one value per plan. Missing is a group of its own.
     """

@@ -19,6 +19,7 @@ Status = Literal["optimal", "feasible", "infeasible", "not_found"]
 
 _BLOCK_CELLS = 200_000
 _ASSURANCE = {"optimal": "No cheaper plan exists.", "feasible": "The model confirms this; a cheaper way may exist."}
+LOADED = "This is as it was saved: xk.verify tells whether today's model agrees."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +134,9 @@ class Counterfactual:
         """The answer in words for the person whom it concerns."""
         goal = f"{self.model.outcome} from {self._name(self.predicted)} to {self._name(self.target)}"
         if self.status == "infeasible":
-            return f"No plan exists under the constraints: nothing changes {goal}."
+            most = self.settings.get("max_changes", np.inf)
+            short = f" of up to {most} change{'s' * (most > 1)}" if most < len(self.model.schema) else ""
+            return f"No plan{short} exists under the constraints that takes {goal}."
         if not self.found:
             return f"No way was found to change {goal}."
         if not self.order:
@@ -168,7 +171,8 @@ class Counterfactual:
     def _repr_html_(self) -> str:
         html = paragraph(self.sentence)
         if self.order and self.encoded_values is not None:
-            html += numbered(self._lines()) + paragraph(f"{self._costs()}. {_ASSURANCE[self.status]}")
+            assurance = LOADED if self.loaded else _ASSURANCE[self.status]
+            html += numbered(self._lines()) + paragraph(f"{self._costs()}. {assurance}")
             value, rows = self.model.encoding.value, zip(self.encoded_original, self.encoded_values, strict=True)
             names = self.model.schema.names
             html += before_and_after((names[j], value(j, x), value(j, z)) for j, (x, z) in enumerate(rows))
@@ -219,10 +223,17 @@ class Counterfactuals(Sequence[Counterfactual]):
         return index.set_names(self.index_names) if index.nlevels == len(self.index_names) else index
 
     def __repr__(self) -> str:
-        return repr(self.to_frame())
+        return repr(with_class_names(self))
 
     def _repr_html_(self) -> str:
-        return table(self.to_frame().dropna(axis=1, how="all"))
+        return table(with_class_names(self).dropna(axis=1, how="all"))
+
+
+def with_class_names(plans: Counterfactuals) -> pd.DataFrame:
+    """`to_frame` for a reader, since the model's own labels may be 0, 1, ..."""
+    names = dict(zip(plans[0].model.classes, plans[0].model.class_names, strict=True)) if plans else {}
+    frame = plans.to_frame()
+    return frame.assign(predicted=frame["predicted"].map(names), target=frame["target"].map(names))
 
 
 def in_blocks(results: Iterable[Counterfactual]) -> Iterator[tuple[Model, list[Counterfactual]]]:

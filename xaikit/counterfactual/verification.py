@@ -17,8 +17,8 @@ def lead(model: Model, probabilities: FloatArray, targets: IntArray) -> FloatArr
     the same thing at a cut-off of one half.
     """
     own, rival = _own_and_rival(probabilities, targets)
-    if model.threshold is not None:
-        return own - np.where(targets == 1, model.threshold, 1 - model.threshold)
+    if model.cut_off is not None:
+        return own - np.where(targets == 1, model.cut_off, 1 - model.cut_off)
     return (own - rival) / 2
 
 
@@ -34,7 +34,7 @@ def leads_by(model: Model, probabilities: FloatArray, targets: IntArray, margin:
 
 def cut_off(model: Model, target: int) -> float:
     """The probability from which one of two classes is predicted."""
-    return 0.5 if model.threshold is None else model.threshold if target else 1 - model.threshold
+    return 0.5 if model.cut_off is None else model.cut_off if target else 1 - model.cut_off
 
 
 def odds_ahead(model: Model, probabilities: FloatArray, targets: list[int], margin: float) -> FloatArray:

@@ -40,10 +40,12 @@ def plan_steps(plan: Counterfactual, ax: Axes | None = None) -> Axes:
     lines = max(label.count("\n") + 1 for label in labels)
     ax = axes(ax, WIDTH + 2.6, 1.45 + (0.2 + 0.17 * lines) * len(steps))
     rows, spread = np.arange(len(steps)), _spread(model)[positions]
+    units = [" in rank" * (model.schema[name].kind == "ordinal") for name in plan.order]
     for column, name, colour, shift in [("effort", "own effort", BLUE, -0.18), ("caused", "caused", ORANGE, 0.18)]:
         values = steps[column].where(steps[column].abs() > 1e-9 * spread, 0.0)
         bars = ax.barh(rows + shift, values / spread, 0.36, color=colour, label=name)
         words = [_signed(value) if value else "0" if column == "effort" else "" for value in values]
+        words = [word and word + unit for word, unit in zip(words, units, strict=True)]
         ax.bar_label(bars, np.where(model.encoding.categorical[positions], "", words), padding=3, fontsize=9)
     ax.plot([0, 0], [-0.5, len(steps)], color=INK, linewidth=0.8)
     ax.use_sticky_edges = False
@@ -56,9 +58,10 @@ def plan_steps(plan: Counterfactual, ax: Axes | None = None) -> Axes:
     ax.set_title(title, y=1)
     ax.legend(loc="upper left", ncols=2, borderaxespad=0, columnspacing=1, handlelength=1.2)
 
-    after = steps["probability"].tolist()
+    # Both from the model at hand, which for a loaded plan may be a later one.
+    before, after = model.probabilities(plan.encoded_original[None])[0], steps["probability"].tolist()
     margin = [text(f"probability of {model.class_names[model.position(plan.target)]}", 16)]
-    margin += [f"{a:.3f} → {b:.3f}" for a, b in zip([plan.probability_before, *after], after, strict=False)]
+    margin += [f"{a:.3f} → {b:.3f}" for a, b in zip([before[model.position(plan.target)], *after], after, strict=False)]
     for y, line in zip([-0.85, *rows], margin, strict=True):
         ax.text(1.03, y, line, transform=ax.get_yaxis_transform(), va="center")
     return ax

@@ -88,15 +88,18 @@ class Structure:
 
 
 def read_structure(
-    estimator: Any, reference: Reference, trial: Callable[[], Trial], threshold: float | None
+    estimator: Any, reference: Reference, trial: Callable[[], Trial], cut_off: float | None
 ) -> Structure | None:
     """The structure of a supported estimator, checked against its answers in a `trial`. None for any other."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            structure = _checked(_read(estimator, reference), trial())
+            structure = _read(estimator, reference)
+            if cut_off is None:
+                return _checked(structure, trial())
+            structure = _checked(replace(structure, offsets=np.array([0, -structure.gap_at(cut_off)])), trial())
     except Unreadable:
         return None
-    return structure if threshold is None else replace(structure, offsets=np.array([0, -structure.gap_at(threshold)]))
+    return structure if structure.link else None  # only probabilities place a cut-off
 
 
 def may_be_trees(estimator: Any) -> bool:

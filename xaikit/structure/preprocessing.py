@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from xaikit.known_values import SCALERS
-from xaikit.predictors import is_instance
+from xaikit.predictors import is_instance, is_thresholded, own_cut_off, unwrapped
 
 _ENCODERS = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
 _LIBRARIES = "sklearn", "xgboost", "lightgbm", "torch", "imblearn", "optuna", "optuna_integration", "xaikit"
@@ -21,10 +21,10 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers of an estimator, in order, and its classifier."""
     if _has_own_rule(estimator):
         raise Unreadable
-    if is_instance(estimator, "sklearn.frozen", "FrozenEstimator"):
-        return split_pipeline(estimator.estimator)
-    if hasattr(estimator, "best_estimator_"):
-        return split_pipeline(estimator.best_estimator_)
+    if (inner := unwrapped(estimator)) is not estimator:
+        return split_pipeline(inner)
+    if is_thresholded(estimator) and own_cut_off(estimator) is not None:
+        return split_pipeline(getattr(estimator, "estimator_", estimator.estimator))
     if not is_instance(estimator, "sklearn.pipeline", "Pipeline"):
         return [], estimator
     steps = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]

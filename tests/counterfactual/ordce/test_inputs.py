@@ -124,7 +124,7 @@ def test_a_plan_lands_just_across_a_split_from_either_side(way, estimator):
     estimator.fit(X, (X["x"] > 0.9).astype(int))
     rows = way.plans(estimator, X, X.iloc[[100, 990]]).rows
     up, down = rows["x"]
-    assert 0 < up - down < (1e-6 if way.exact else 0.011)
+    assert up - down == pytest.approx(1e-6) if way.exact else 0 < up - down < 0.011  # one printed decimal
     way.plans(estimator, X, rows)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, sorted_quantiles
-from xaikit.counterfactual.columns import few_values, recorded_decimals, robust_spread, without_spike
+from xaikit.counterfactual.columns import Precision, few_values, recorded_precisions, robust_spread, without_spike
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.model import Model
@@ -40,7 +40,7 @@ class Grids:
         self.listed = few_values(model) | (model.structure.listed if model.structure else {}) | model.encoding.codes
         # Decimals that resolve a ten-millionth of the range: fine enough to cost nothing, short enough to read.
         self.decimals = 7 - np.floor(np.log10(np.where(self.high > self.low, self.high - self.low, 1))).astype(int)
-        self.recorded = recorded_decimals(model)
+        self.recorded = recorded_precisions(model)
         # An even grid over a long tail would step over most rows, so such a column gets its percentiles too.
         sample = model.sampled_columns
         long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(sample))
@@ -53,7 +53,7 @@ class Grids:
         if model.structure and isinstance(trees := model.structure.form, Trees):
             for j in set(range(len(self.low))) - set(self.listed):
                 cuts = np.unique(trees.threshold[trees.feature == j])
-                self.sides[j] = self._recorded_sides(j, cuts[np.abs(cuts) < 1e38])
+                self.sides[j] = self._across(j, cuts[np.abs(cuts) < 1e38])
 
     def candidates(self, x: FloatArray, constraints: Constraints, splits_only: BoolArray) -> Candidates:
         """For a feature in `splits_only`, nothing is gained by going further than just across a tree's split."""
@@ -97,7 +97,7 @@ class Grids:
         if encoding.whole[j]:
             first, last = np.ceil(first), np.floor(last)
         elif j in self.recorded:
-            (_, last), (first, _) = self._recorded_sides(j, np.array([np.nextafter(first, -np.inf), last]))
+            first, last = self.recorded[j].within(first, last)
         parts = [np.array([first, last])]
         if j in self.sides:
             below, above = self.sides[j]
@@ -114,11 +114,12 @@ class Grids:
             decimals = max(self.decimals[j], 7 - int(np.log10(abs(last - first) or 1)))
             grid = np.append(np.linspace(first, last, 101).round(decimals), self.percentiles.get(j, []))
             if j in self.recorded:
-                grid = grid.round(self.recorded[j])
+                grid = self.recorded[j].round(grid)
                 grid = grid[np.abs(grid - start) > 10.0**-decimals]  # 0.3 is no change from 0.1 + 0.2
             parts.append(grid)
         values = np.concatenate(parts)
-        return np.unique(self._stored(j, values[(first <= values) & (values <= last)]))
+        values = values[(first <= values) & (values <= last)]
+        return np.unique(values.astype(np.float32).astype(float) if encoding.single[j] else values)
 
     def _on_rules(self, j: int, x: FloatArray, grids: dict[int, FloatArray], constraints: Constraints) -> FloatArray:
         """The values at which a rule just holds: if `j` moves alone, or if it offsets another term of an equation."""
@@ -126,40 +127,33 @@ class Grids:
         for r, side in enumerate(constraints.rule_values(x)):
             if not rules[r, j] or np.isnan(side):
                 continue
-            offset = [k for k in grids if k != j and rules[r, k]] if constraints.two_sided[r] else []
+            offset = [k for k in grids if k != j and rules[r, k]] if constraints.widths[r] < np.inf else []
             shifts = np.concatenate([[0], *(rules[r, k] * (grids[k] - x[k]) for k in offset)])
             values = (x[j] + (max(constraints.limits[r] - side, 0) - shifts) / rules[r, j]).round(self.decimals[j] + 4)
             values = values[np.abs(values - x[j]) > 10.0 ** -self.decimals[j]]
             # The nearest value that the column holds may be the one that breaks the rule.
-            if j in self.recorded and not constraints.two_sided[r]:
-                parts += self._recorded_sides(j, values)
+            if j in self.recorded and abs(rules[r, j]) * self.recorded[j].step <= constraints.widths[r]:
+                parts += self._across(j, values)
             else:
-                parts += self._sides(j, values) if encoding.whole[j] or encoding.single[j] else [values]
+                parts += self._nearest(j, values) if encoding.whole[j] or encoding.single[j] else [values]
         return np.concatenate(parts)
 
-    def _stored(self, j: int, values: FloatArray) -> FloatArray:
-        return values.astype(np.float32).astype(float) if self.model.encoding.single[j] else values
-
-    def _recorded_sides(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """As `_sides`, in the decimals that the column is recorded with, unless its dtype is coarser still."""
-        below, above = self._sides(j, cuts)
-        if (decimals := self.recorded.get(j)) is None:
-            return below, above
-        down, near, up = self._stored(j, (cuts + np.array([[-1], [0], [1]]) * 10.0**-decimals).round(decimals))
-        down, up = np.where(near <= cuts, near, down), np.where(near > cuts, near, up)
-        return np.where(down <= cuts, down, below), np.where(up > cuts, up, above)
-
-    def _sides(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
-        encoding = self.model.encoding
-        if encoding.whole[j]:
+    def _nearest(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The nearest values up to and above each cut that the feature can take."""
+        if self.model.encoding.whole[j]:
             return np.floor(cuts), np.floor(cuts) + 1
-        if encoding.single[j]:
-            below = encoding.at_most(j, cuts)
-            return below, np.nextafter(below.astype(np.float32), np.float32(np.inf)).astype(float)
-        decimals, rounded = self.decimals[j], cuts.round(self.decimals[j])
-        below = np.where(rounded <= cuts, rounded, (rounded - 10.0**-decimals).round(decimals))
-        above = np.where(rounded > cuts, rounded, (rounded + 10.0**-decimals).round(decimals))
-        # Keep every digit where the short value would miss its side, or jump the next split too.
-        below = np.where((below <= cuts) & (below > np.append(-np.inf, cuts[:-1])), below, cuts)
-        fits = (above > cuts) & (above <= np.append(cuts[1:], np.inf))
-        return below, np.where(fits, above, np.nextafter(cuts, np.inf))
+        below = self.model.encoding.at_most(j, cuts)
+        stored = below.astype(np.float32) if self.model.encoding.single[j] else below
+        return below, np.nextafter(stored, np.inf).astype(float)
+
+    def _across(self, j: int, cuts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """`_nearest`, in the recorded decimals; else in the six that pandas prints, if those resolve the range."""
+        below, above = self._nearest(j, cuts)
+        if self.model.encoding.whole[j]:
+            return below, above
+        printed = Precision(int(np.clip(6, self.decimals[j] - 3, self.decimals[j])), self.model.encoding.single[j])
+        down, up = self.recorded.get(j, printed).around(cuts)
+        # Keep every digit where the short value would miss its side, or jump a split that a finer one could meet.
+        ends = np.concatenate([[-np.inf], cuts, [np.inf]])
+        least, most = (-np.inf, np.inf) if j in self.recorded else (ends[:-2], ends[2:])
+        return np.where((least < down) & (down <= cuts), down, below), np.where((cuts < up) & (up <= most), up, above)

@@ -78,19 +78,6 @@ class Costs:
             order.append(min(rest, key=lambda j: self.ordering_cost(changes, [*order, j])))
         return order
 
-    def precedence(self, order: Sequence[int]) -> list[tuple[int, int]]:
-        """The fewest pairs (earlier, later) such that every order that keeps them costs the same."""
-        linked = (self.effects != 0) | (self.effects.T != 0)
-        before: dict[int, set[int]] = {}
-        pairs = []
-        for step, later in enumerate(order):
-            before[later] = set()
-            for earlier in reversed(order[:step]):
-                if linked[earlier, later] and earlier not in before[later]:
-                    pairs.append((earlier, later))
-                    before[later] |= {earlier} | before[earlier]
-        return pairs
-
 
 def _weights(model: Model, kind: Any, argument: str) -> FloatArray:
     """A weight per feature: by name, or the user's own. A category always weighs 1."""

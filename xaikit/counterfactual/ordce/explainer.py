@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xaikit.checks import number, one_of, whole_number
+from xaikit.checks import listing, number, one_of, whole_number
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.ordce.costs import Costs
 from xaikit.counterfactual.ordce.interactions import aligned_effects
@@ -17,6 +17,7 @@ from xaikit.counterfactual.ordce.path import GammaPath, trace_path
 from xaikit.counterfactual.ordce.planning import Planner
 from xaikit.counterfactual.ordce.query import Plan, Query, Settings, with_settings
 from xaikit.counterfactual.ordce.relaxation import find_relaxation
+from xaikit.counterfactual.ordce.steps import arrange
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, Status, answer_rows
 from xaikit.counterfactual.verification import check_margin
 from xaikit.model import Model
@@ -90,9 +91,8 @@ class OrdCE:
             later = self._answer(label, query._replace(forbidden=sets))
             if not later.found:
                 break
-            results.append(
-                replace(later, note=f"Alternative {len(results)}: it avoids a feature of each earlier plan.")
-            )
+            note = f"Alternative {len(results)}: it avoids a feature of each earlier plan. {later.note}"
+            results.append(replace(later, note=note.strip()))
         return Counterfactuals(tuple(results))
 
     def gamma_path(self, x: Any, target: Any = None, max_gamma: float = 100.0, **settings: Any) -> GammaPath:
@@ -178,16 +178,19 @@ class OrdCE:
         if z is None:
             return result
         names, changes = model.schema.names, costs.changes(x, z)
-        distance, ordering_cost = costs.distance(x, z), costs.ordering_cost(changes, plan.order)
+        order, precedence, together = arrange(plan.order, costs.effects, query.constraints, x, z)
+        distance, ordering_cost = costs.distance(x, z), costs.ordering_cost(changes, order)
+        note = f"A rule is broken between the changes of {listing(names[j] for j in together)}: make them together."
         return replace(
             result,
-            order=tuple(names[j] for j in plan.order),
+            order=tuple(names[j] for j in order),
             distance=distance,
             ordering_cost=ordering_cost,
             objective=distance + gamma * ordering_cost,
             probability_after=float(probabilities[1]),
-            efforts=tuple(costs.efforts(changes, plan.order).tolist()),
-            precedence=tuple((names[a], names[b]) for a, b in costs.precedence(plan.order)),
+            efforts=tuple(costs.efforts(changes, order).tolist()),
+            precedence=tuple((names[a], names[b]) for a, b in precedence),
+            note=note if together and gamma else "",
         )
 
 

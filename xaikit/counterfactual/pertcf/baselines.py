@@ -82,9 +82,9 @@ class _CodedModel:
 
     def predict_proba(self, table: pd.DataFrame) -> FloatArray:
         probabilities = self.model.probabilities(self.encoded(table))
-        if self.model.threshold is None:
+        if self.model.cut_off is None:
             return probabilities
-        second = np.interp(probabilities[:, 1], [0, self.model.threshold, 1], [0, 0.5, 1])  # DiCE cuts at a half
+        second = np.interp(probabilities[:, 1], [0, self.model.cut_off, 1], [0, 0.5, 1])  # DiCE cuts at a half
         return np.column_stack([1 - second, second])
 
     def predict(self, table: pd.DataFrame) -> IntArray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from xaikit.arrays import BoolArray, FloatArray, IntArray, nearest_of
 from xaikit.checks import number, one_of, prediction_budget, whole_number
-from xaikit.counterfactual.columns import few_values, recorded_decimals, robust_spread, without_spike
+from xaikit.counterfactual.columns import few_values, recorded_precisions, robust_spread, without_spike
 from xaikit.counterfactual.constraints import Constraints
 from xaikit.counterfactual.pertcf.distance import Distance
 from xaikit.model import Model
@@ -58,7 +58,9 @@ class Space:
         self.encoding = model.encoding
         self.constraints = Constraints(model)
         self._listed = few_values(model) | self.encoding.codes
-        self._decimals = recorded_decimals(model)
+        self._precisions = recorded_precisions(model)
+        self._scales = np.full(len(model.schema), np.nan)
+        self._scales[list(self._precisions)] = [10**precision.decimals for precision in self._precisions.values()]
         columns = [self._candidates(j, column) for j, column in enumerate(model.sampled_columns)]
         grid = np.full((max(map(len, columns)), len(columns)), np.nan)
         for j, column in enumerate(columns):
@@ -66,8 +68,11 @@ class Space:
         self.grid = np.ascontiguousarray(self.encoding.snap(grid).T)  # features x values, padded with NaN
         # Equations among flags are met without help, since a flag's ladder has every value.
         several = np.array([len(column) > 2 for column in columns])
-        sides = self.constraints.coefficients[self.constraints.two_sided]
-        self._equations = [side for side in sides if side[several].any() and side[side != 0][0] > 0]  # one of each pair
+        self._equations = [
+            (side, width)
+            for side, width in zip(self.constraints.coefficients, self.constraints.widths, strict=True)
+            if width < np.inf and side[several].any() and side[side != 0][0] > 0  # one of each pair of inequalities
+        ]
         # A Latin hypercube and its mirror image cover each feature's noise evenly with few rows.
         rng, half = np.random.default_rng(seed), _PROBES // 2
         sizes = rng.permuted(np.tile(np.arange(1, half + 1)[:, None] / half, len(columns)), axis=0)
@@ -79,7 +84,12 @@ class Space:
     def neighbours(self, query: Query, count: int) -> FloatArray:
         """The reference rows of the target classes nearest to the query, brought within its bounds."""
         near, _ = self.distance.nearest(query.x, query.targets, count)
-        return self.project(query, self.model.encoded_reference[near])
+        rows = self.project(query, self.model.encoded_reference[near])
+        return np.where(rows == query.x, rows, self._recorded(rows))
+
+    def _recorded(self, Z: FloatArray) -> FloatArray:
+        """In each feature's own decimals, where it has few."""
+        return np.where(np.isnan(self._scales), Z, self.encoding.snap((Z * self._scales).round() / self._scales + 0.0))
 
     def project(self, query: Query, Z: FloatArray) -> FloatArray:
         Z = Z.copy()
@@ -90,14 +100,17 @@ class Space:
     def offsets(self, x: FloatArray, movable: BoolArray) -> list[FloatArray]:
         """Rows with the values that make up for another feature's steps in an equation. Ladders seldom meet one."""
         rows = []
-        for side in self._equations:
+        for side, width in self._equations:
             free = np.flatnonzero((side != 0) & movable).tolist()
             unlisted, rates = [j for j in free if j not in self._listed], np.zeros(len(x))
             rates[unlisted] = 1 / side[unlisted]
             # Among more terms, a listed one is the only one that needs help.
             for j in (j for j in free if unlisted and (len(free) == 2 or j in self._listed)):
                 moves = np.outer(side[j] * (self.grid[j] - x[j]), np.where(np.arange(len(x)) == j, 0, rates))
-                rows.append(self.constraints.project(x, np.where(moves != 0, (x - moves).round(10), x)))
+                values = np.where(
+                    np.abs(side) <= width * self._scales, self._recorded(x - moves), (x - moves).round(10)
+                )
+                rows.append(self.constraints.project(x, np.where(moves != 0, values, x)))
         return rows
 
     def _candidates(self, j: int, column: FloatArray) -> FloatArray:
@@ -118,6 +131,7 @@ class Space:
         seen = column[np.rint(_QUANTILES * (len(column) - 1)).astype(np.intp)] if len(column) else column
         near_bounds = [bound for bound in (low, high) if abs(bound - least) <= 1e6 * span]
         values = np.concatenate([values, seen, near_bounds])
-        decimals = 0 if self.encoding.whole[j] else self._decimals.get(j)
-        values = np.unique(values if decimals is None else values.round(decimals))
+        if precision := self._precisions.get(j):
+            values = np.clip(precision.round(values), *precision.within(low, high))
+        values = np.unique(values.round() if self.encoding.whole[j] else values) + 0.0  # no -0.0
         return values[(low <= values) & (values <= high)]

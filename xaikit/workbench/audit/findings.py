@@ -58,8 +58,8 @@ def _audited(subject: Subject) -> Iterator[str]:
     model = subject.model
     yield f"A model that predicts {model.outcome!r} from {len(model.schema)} features of {subject.test.name!r}."
     yield subject.origin
-    if model.threshold is not None:
-        yield f"It predicts {model.class_names[1]!r} from a probability of {model.threshold:g}."
+    if model.cut_off is not None:
+        yield f"It predicts {model.class_names[1]!r} from a probability of {model.cut_off:g}."
     yield f"A row counts as denied if it is not predicted as {subject.favourable_name!r}."
     if subject.guess:
         yield f"That class was assumed to be the favourable one because {subject.guess}."
@@ -94,9 +94,9 @@ def _trust(robustness: Robustness) -> Iterator[str]:
 def _agreement(floor: NoiseFloor) -> Iterator[str]:
     yield "They differ by more than chance explains." if floor.beyond_noise else "No difference shows beyond noise."
     shared, own = floor.scale.loc["feature_agreement", ["between", "floor"]]
-    if not np.isnan(shared + own):
-        top_k = floor.comparisons[floor.between][0].top_k
-        yield f"They share {shared:.0%} of a row's top {top_k} features;"
+    compared = floor.comparisons[floor.between][0]
+    if not np.isnan(shared + own) and compared.top_k < compared.first.shape[1]:  # else they share all
+        yield f"They share {shared:.0%} of a row's top {compared.top_k} features;"
         yield f"two runs of the noisier one share {own:.0%}."
     yield f"On a scale where 0 is full agreement, {floor.verdict}"
 

@@ -10,7 +10,7 @@ from xaikit.checks import listing, whole_number
 from xaikit.counterfactual.ordce import OrdCE, interaction_matrix
 from xaikit.counterfactual.pertcf import PertCF
 from xaikit.counterfactual.population import TRIM, Recourse, recourse
-from xaikit.counterfactual.result import Counterfactual, Counterfactuals
+from xaikit.counterfactual.result import Counterfactual, Counterfactuals, with_class_names
 from xaikit.display import paragraph
 from xaikit.model import Model
 from xaikit.storage import save_results, save_schema
@@ -38,13 +38,15 @@ class DeniedPlans:
 
     def to_frame(self) -> pd.DataFrame:
         """A row per searched row, with a plan or without."""
-        frame = _by_name(self.plans)[["predicted", "status", "probability_before", "probability_after", "changes"]]
+        frame = with_class_names(self.plans)[
+            ["predicted", "status", "probability_before", "probability_after", "changes"]
+        ]
         if (summed := self.by_group or self.overall) is not None:
             frame = summed.rows.drop(columns="status").join(frame)
         return _by_row(frame)
 
     def ordered_frame(self) -> pd.DataFrame:
-        return _by_row(_by_name(self.ordered))
+        return _by_row(with_class_names(self.ordered))
 
     def _lines(self) -> list[str]:
         pairs = zip(self.examples, self.ordered, strict=True)
@@ -63,13 +65,6 @@ def _by_row(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename_axis("row") if frame.index.nlevels == 1 else frame
 
 
-def _by_name(plans: Counterfactuals) -> pd.DataFrame:
-    """With the table's names for the classes, where the model's own labels may be 0, 1, ..."""
-    names = dict(zip(plans[0].model.classes, plans[0].model.class_names, strict=True)) if plans else {}
-    frame = plans.to_frame()
-    return frame.assign(predicted=frame["predicted"].map(names), target=frame["target"].map(names))
-
-
 def _words(plan: Counterfactual) -> str:
     if not plan.found:
         names = plan.settings["features"]
@@ -77,11 +72,11 @@ def _words(plan: Counterfactual) -> str:
         reason = f" An ordered plan doesn't fill in a missing number, as in {listing(gaps)}." if gaps else ""
         return f"No plan was found that changes only {listing(names)}.{reason}"
     if not plan.model.has_probabilities:
-        return plan.sentence
+        return f"{plan.sentence} {plan.note}".strip()
     chance = f"That class's probability goes from {plan.probability_before:.1%} to {plan.probability_after:.1%}"
-    if (cut := plan.model.threshold) is not None:
+    if (cut := plan.model.cut_off) is not None:
         chance += f", and the cut-off is {cut if plan.model.position(plan.target) else 1 - cut:.1%}"
-    return f"{plan.sentence} {chance}."
+    return f"{plan.sentence} {chance}. {plan.note}".strip()
 
 
 def denied_plans(
