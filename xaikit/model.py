@@ -14,7 +14,16 @@ from xaikit.checks import listing, number, plain, unknown
 from xaikit.encoding import Encoding
 from xaikit.known_values import keeping_none, known_values
 from xaikit.labels import clash
-from xaikit.predictors import Predictor, Trial, has_own_steps, learned_objects, marks_of, own_cut_off, predictor_for
+from xaikit.predictors import (
+    CutOff,
+    Predictor,
+    Trial,
+    has_own_steps,
+    learned_objects,
+    marks_of,
+    own_cut_off,
+    predictor_for,
+)
 from xaikit.round_trip import refuse_changed_answers, telling_rows
 from xaikit.schema import Schema, as_table
 
@@ -88,9 +97,7 @@ class Model:
             )
         if self.threshold is not None and (len(self.classes) != 2 or not self.has_probabilities):
             raise ValueError("threshold needs a model with two classes that gives probabilities.")
-        self._own_cut_off = own_cut_off(estimator)
-        # The probability from which the second class is predicted. None if the likeliest wins, as far as is known.
-        self.cut_off = self._own_cut_off if self.threshold is None else self.threshold
+        self._cut_off = self._read_cut_off()
         # Try the estimator now, on rows with every column's missing values, so that a mismatch shows at once.
         tried = np.unique([np.isnan(column).argmax() for column in self.encoded_reference.T])
         # Unless it is a function, it gets a longer trial, by which a refit is noticed and its structure is checked.
@@ -113,6 +120,13 @@ class Model:
     @property
     def has_probabilities(self) -> bool:
         return self.predictor.probabilities is not None
+
+    @property
+    def cut_off(self) -> float | None:
+        """The probability from which the second class is predicted: `threshold`, or the estimator's own if it shows."""
+        if (own := self._cut_off) is None:
+            return None
+        return own.probability if own.position else 1 - own.probability
 
     @cached_property
     def reference_classes(self) -> IntArray:
@@ -254,9 +268,13 @@ class Model:
 
     def decide(self, probabilities: FloatArray) -> IntArray:
         """The class by probability and cut-off. Only `classify` is final: an estimator may have its own rule."""
-        if self.cut_off is None:
+        if self._cut_off is None:
             return probabilities.argmax(axis=1)
-        return (probabilities[:, 1] >= self.cut_off).astype(np.int64)
+        position, least = self._cut_off
+        return np.where(probabilities[:, position] >= least, position, 1 - position)
+
+    def _read_cut_off(self) -> CutOff | None:
+        return own_cut_off(self.estimator) if self.threshold is None else CutOff(1, self.threshold)
 
     def _table(self, rows: IntArray | slice) -> pd.DataFrame:
         Z, index = self.encoded_reference[rows], self.reference_index[rows]
@@ -299,7 +317,7 @@ class Model:
             return False
         learned = learned_objects(self.estimator)
         if (marks := marks_of(self.estimator, learned)) != self._marks:
-            if own_cut_off(self.estimator) != self._own_cut_off:
+            if self._read_cut_off() != self._cut_off:
                 return True
             rows, classes, probabilities, n_classes = self._trial
             before = np.eye(n_classes)[classes] if probabilities is None else probabilities

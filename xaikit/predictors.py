@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from itertools import chain
@@ -33,6 +34,15 @@ class Trial(NamedTuple):
     n_classes: int
 
 
+class CutOff(NamedTuple):
+    """One of two classes is predicted from this probability on. So a tie goes to it."""
+
+    position: int
+    probability: float
+
+
+_LIBRARIES = "sklearn", "xgboost", "lightgbm", "torch", "imblearn", "optuna", "optuna_integration", "xaikit"
+_PREDICTING = re.compile(r"_?(raw_)?predict(_proba)?|_?decision_function|_?transform|forward|__call__")
 # Where an estimator keeps others that predict for it, or the unfitted ones that they were copied from.
 _STEPS = (
     *("steps", "transformer_list", "transformers_", "transformers", "remainder"),
@@ -84,12 +94,21 @@ def _of_library(part: Any) -> bool:
     return type(part).__module__.split(".")[0] in ("sklearn", "xgboost", "lightgbm", "xaikit")
 
 
+def has_own_rule(step: Any) -> bool:
+    """Whether a subclass or a patch takes part in predicting. It may differ on so few rows that no sample shows it."""
+    added = [kind for kind in type(step).__mro__[:-1] if kind.__module__.split(".")[0] not in _LIBRARIES]
+    patches = [name for name in getattr(step, "__dict__", ()) if hasattr(type(step), name)]
+    return any(map(_PREDICTING.fullmatch, [*patches, *(name for kind in added for name in vars(kind))]))
+
+
 def is_thresholded(estimator: Any) -> bool:
     return is_instance(estimator, "sklearn.model_selection", "FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
 
-def own_cut_off(estimator: Any) -> float | None:
-    """The probability from which a wrapper of scikit-learn's predicts the second class, if one decides."""
+def own_cut_off(estimator: Any) -> CutOff | None:
+    """That of scikit-learn's threshold wrappers, if one decides, and does so by probability."""
+    if has_own_rule(estimator):
+        return None
     if (inner := unwrapped(estimator)) is not estimator:
         return own_cut_off(inner)
     if is_instance(estimator, "sklearn.pipeline", "Pipeline"):
@@ -101,7 +120,7 @@ def own_cut_off(estimator: Any) -> float | None:
     if cut == "auto" or not hasattr(estimator, "predict_proba"):
         return None
     positive = estimator._curve_scorer._get_pos_label() if tuned else estimator.pos_label  # it has no public name
-    return float(1 - cut if positive == estimator.classes_[0] else cut)
+    return CutOff(0 if positive == estimator.classes_[0] else 1, float(cut))
 
 
 def unwrapped(estimator: Any) -> Any:

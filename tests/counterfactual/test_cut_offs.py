@@ -75,3 +75,20 @@ def test_a_cut_off_on_raw_scores_is_left_to_the_wrapper():
     estimator = FixedThresholdClassifier(LogisticRegression(), threshold=0.9, response_method="decision_function")
     model = xk.Model(estimator.fit(X, Y), X)
     assert model.structure is None and model.cut_off is None
+
+
+@pytest.mark.parametrize("cut", [0.8, 1.0])
+@pytest.mark.parametrize("label", ["bad", "good"])
+def test_a_tie_with_the_cut_off_goes_to_the_wrappers_positive_class(label, cut):
+    estimator = FixedThresholdClassifier(votes(), threshold=cut, pos_label=label).fit(X, Y)
+    model = xk.Model(estimator, X)
+    assert (estimator.classes_[model.decide(estimator.predict_proba(EVERY))] == estimator.predict(EVERY)).all()
+    assert len(xk.PertCF(model, "uniform").explain_many(X[estimator.predict(X) != label][:10]).rows) == 10
+
+
+def test_a_subclass_with_its_own_rule_has_no_known_cut_off():
+    class Lenient(FixedThresholdClassifier):
+        def predict(self, X):
+            return np.where(X["code"] > 6, "good", super().predict(X))
+
+    assert xk.Model(Lenient(LogisticRegression(), threshold=0.9).fit(X, Y), X).cut_off is None

@@ -144,10 +144,7 @@ def _target_encoder() -> Any:
     from sklearn.model_selection import StratifiedKFold
     from sklearn.preprocessing import TargetEncoder
 
-    # Its folds are shuffled. Version 1.9 takes their seed in a splitter, which earlier ones refuse.
-    if TargetEncoder().get_params().get("random_state", "gone") is not None:
-        return TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0))
-    return TargetEncoder(random_state=0)
+    return TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0))
 
 
 def _by_column(train: Dataset, parts: list[tuple[str, list[Any], list[Any]]]) -> Any:

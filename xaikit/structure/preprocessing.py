@@ -1,16 +1,13 @@
 """The pipelines that can be read: those whose steps are known to treat each column by itself."""
 
-import re
 from typing import Any
 
 import pandas as pd
 
 from xaikit.known_values import SCALERS
-from xaikit.predictors import is_instance, is_thresholded, own_cut_off, unwrapped
+from xaikit.predictors import has_own_rule, is_instance, is_thresholded, own_cut_off, unwrapped
 
 _ENCODERS = "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"
-_LIBRARIES = "sklearn", "xgboost", "lightgbm", "torch", "imblearn", "optuna", "optuna_integration", "xaikit"
-_PREDICTING = re.compile(r"_?(raw_)?predict(_proba)?|_?decision_function|_?transform|forward|__call__")
 
 
 class Unreadable(Exception):
@@ -19,7 +16,7 @@ class Unreadable(Exception):
 
 def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers of an estimator, in order, and its classifier."""
-    if _has_own_rule(estimator):
+    if has_own_rule(estimator):
         raise Unreadable
     if (inner := unwrapped(estimator)) is not estimator:
         return split_pipeline(inner)
@@ -35,15 +32,8 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     return steps + later, classifier
 
 
-def _has_own_rule(step: Any) -> bool:
-    """Whether a subclass or a patch takes part in predicting. It may differ on so few rows that no sample shows it."""
-    added = [kind for kind in type(step).__mro__[:-1] if kind.__module__.split(".")[0] not in _LIBRARIES]
-    patches = [name for name in getattr(step, "__dict__", ()) if hasattr(type(step), name)]
-    return any(map(_PREDICTING.fullmatch, [*patches, *(name for kind in added for name in vars(kind))]))
-
-
 def _by_column(step: Any) -> bool:
-    if _has_own_rule(step):
+    if has_own_rule(step):
         return False
     if is_instance(step, "sklearn.compose", "ColumnTransformer"):
         return all(_by_column(part) for _, part, _ in step.transformers_)
