@@ -10,6 +10,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import xaikit as xk
+from xaikit.counterfactual.result import LOADED
 from xaikit.files import replacing
 from xaikit.storage import write_csv
 
@@ -184,7 +185,7 @@ def test_plans_round_trip_exactly(plans, tmp_path, monkeypatch, cells):
         expected = dataclasses.replace(plan, loaded=True)
         for field in dataclasses.fields(plan):
             np.testing.assert_equal(getattr(loaded, field.name), getattr(expected, field.name), field.name)
-        assert repr(loaded) == repr(plan)
+        assert repr(loaded) == f"{plan!r}\n\t* {LOADED}"
 
 
 def test_one_bad_plan_in_a_later_block_fails_the_check(plans, monkeypatch):

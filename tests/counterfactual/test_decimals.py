@@ -56,10 +56,11 @@ def test_no_row_that_can_be_entered_is_cheaper(estimator, dtype):
     assert [plan.objective for plan in plans] == pytest.approx(cheapest, abs=1e-5)
 
 
-def test_bounds_between_two_decimals_leave_no_value():
-    model, denied = with_denied(LogisticRegression(), float)
+@pytest.mark.parametrize("method", [xk.OrdCE, xk.PertCF])
+def test_bounds_between_two_decimals_are_taken_as_they_are(method):
+    model, _ = with_denied(LogisticRegression(), float)
     narrow = model.with_schema(model.schema.replace("rate", bounds=(3.01, 3.09)).replace("ratio", change="fixed"))
-    assert xk.OrdCE(narrow).explain(denied.iloc[0]).status == "infeasible"
+    assert method(narrow).explain({"rate": 8.5, "ratio": 0.2}).values["rate"] == 3.09
 
 
 @pytest.mark.parametrize(

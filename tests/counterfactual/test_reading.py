@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 import xaikit as xk
 
@@ -62,3 +63,21 @@ def test_a_loaded_plan_claims_nothing_about_a_later_model(tmp_path):
     assert "xk.verify" in repr(xk.recourse(loaded))
     first = f"{later.predict_proba(DENIED[:1])[0, 1]:.3f} →"
     assert any(text.get_text().startswith(first) for text in xk.plot.plan_steps(loaded[0]).texts)
+
+
+def on_a_grid(least, *rules):
+    grid = pd.DataFrame(itertools.product(range(6), repeat=4), columns=list("abcd"))
+    tree = DecisionTreeClassifier().fit(grid, (grid >= least).all(axis=1))
+    return xk.Model(tree, grid, xk.Schema.infer(grid).require(*rules))
+
+
+def test_an_order_is_found_whose_first_safe_steps_would_lead_astray():
+    model = on_a_grid([5, 4, 2, 2], "a - b <= 2", "b + c - d - a <= 2")
+    plan = xk.OrdCE(model).explain([0, 0, 0, 0])
+    assert not plan.note and plan.order.index("d") < plan.order.index("b") < plan.order.index("a")
+
+
+def test_a_step_that_must_come_between_those_of_an_equation_goes_with_them():
+    effects = xk.interaction_matrix(direct_effects={"a": {"c": 0.5}, "c": {"b": 0.5}})
+    plan = xk.OrdCE(on_a_grid([2, 2, 2, 1], "a == b"), effects).explain([0, 0, 0, 0])
+    assert "'a', 'c', 'b': make them together" in plan.note

@@ -71,10 +71,11 @@ class Precision(NamedTuple):
         return np.where(near <= cuts, near, down), np.where(near > cuts, near, up)
 
     def within(self, low: float, high: float) -> FloatArray:
-        """The least and greatest value between two bounds."""
+        """The least and greatest value between two bounds; the bounds, if they leave none."""
         ends = np.clip([low, high], -1e15, 1e15)
         below, above = self.around(ends)
-        return np.where(self.finer(ends), [above[0], below[1]], [low, high])
+        inner = np.where(self.finer(ends), [above[0], below[1]], [low, high])
+        return inner if inner[0] <= inner[1] else np.array([low, high])
 
 
 def recorded_precisions(model: Model) -> dict[int, Precision]:

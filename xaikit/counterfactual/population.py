@@ -96,7 +96,7 @@ class Recourse:
         there = sum(plan.found and not plan.order for plan in self.plans)
         model, targets = self.plans[0].model, Counter(plan.target for plan in self.plans if plan.found)
         ends = [f"{model.class_names[model.position(label)]} ({count:,})" for label, count in targets.most_common()]
-        most = min(plan.settings.get("max_changes", np.inf) for plan in self.plans)
+        most = max(plan.settings.get("max_changes", np.inf) for plan in self.plans)
         sentences = {
             f"The plans lead to {' and '.join(ends)}.": ends,
             f"Only plans of up to {most} change{'s' * (most > 1)} were sought.": most < len(model.schema),

@@ -19,7 +19,7 @@ Status = Literal["optimal", "feasible", "infeasible", "not_found"]
 
 _BLOCK_CELLS = 200_000
 _ASSURANCE = {"optimal": "No cheaper plan exists.", "feasible": "The model confirms this; a cheaper way may exist."}
-LOADED = "This is as it was saved: xk.verify tells whether today's model agrees."
+LOADED = "This is as it was saved, and today's model may differ. xk.verify checks a plan against it."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,8 +159,11 @@ class Counterfactual:
         bound = f", lower bound {self.lower_bound:.4f}" if self.status == "feasible" and self.lower_bound > 0 else ""
         return f"{costs}, {self.status}{bound}"
 
+    def _notes(self) -> list[str]:
+        return [note for note in (self.note, LOADED * self.loaded) if note]
+
     def __repr__(self) -> str:
-        note = [f"\t* {self.note}"] if self.note else []
+        note = [f"\t* {note}" for note in self._notes()]
         if not self.order:
             return "\n".join([f"* {self.sentence} ({self.status})", *note])
         kind = "Counterfactual" if np.isnan(self.gamma) else "Ordered Action" if self.gamma else "Non-Ordered Action"
@@ -171,12 +174,12 @@ class Counterfactual:
     def _repr_html_(self) -> str:
         html = paragraph(self.sentence)
         if self.order and self.encoded_values is not None:
-            assurance = LOADED if self.loaded else _ASSURANCE[self.status]
+            assurance = "" if self.loaded else _ASSURANCE[self.status]
             html += numbered(self._lines()) + paragraph(f"{self._costs()}. {assurance}")
             value, rows = self.model.encoding.value, zip(self.encoded_original, self.encoded_values, strict=True)
             names = self.model.schema.names
             html += before_and_after((names[j], value(j, x), value(j, z)) for j, (x, z) in enumerate(rows))
-        return html + (paragraph(self.note) if self.note else "")
+        return html + "".join(map(paragraph, self._notes()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -231,9 +234,11 @@ class Counterfactuals(Sequence[Counterfactual]):
 
 def with_class_names(plans: Counterfactuals) -> pd.DataFrame:
     """`to_frame` for a reader, since the model's own labels may be 0, 1, ..."""
-    names = dict(zip(plans[0].model.classes, plans[0].model.class_names, strict=True)) if plans else {}
     frame = plans.to_frame()
-    return frame.assign(predicted=frame["predicted"].map(names), target=frame["target"].map(names))
+    for column in ("predicted", "target"):
+        labels = [(plan.model, getattr(plan, column)) for plan in plans]
+        frame[column] = [None if label is None else model.class_names[model.position(label)] for model, label in labels]
+    return frame
 
 
 def in_blocks(results: Iterable[Counterfactual]) -> Iterator[tuple[Model, list[Counterfactual]]]:

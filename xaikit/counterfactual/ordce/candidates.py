@@ -111,7 +111,7 @@ class Grids:
             nearest = round(min(max(start, first), last))
             parts += [nearest + _NEAR, nearest - _NEAR, np.array([nearest]), np.linspace(first, last, 101).round()]
         else:
-            decimals = max(self.decimals[j], 7 - int(np.log10(abs(last - first) or 1)))
+            decimals = max(self.decimals[j], 7 - int(np.log10(last - first or 1)))
             grid = np.append(np.linspace(first, last, 101).round(decimals), self.percentiles.get(j, []))
             if j in self.recorded:
                 grid = self.recorded[j].round(grid)

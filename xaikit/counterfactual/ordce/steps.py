@@ -8,11 +8,13 @@ import numpy as np
 from xaikit.arrays import BoolArray, FloatArray
 from xaikit.counterfactual.constraints import Constraints
 
+_KEPT = 70  # sets of first steps, which are all those of a plan of up to 8
+
 
 class Steps(NamedTuple):
     order: list[int]
     precedence: list[tuple[int, int]]  # the fewest pairs (earlier, later) such that any order with them is as good
-    together: list[int]  # the features of the rules that are broken on the way all the same
+    together: list[int]  # the steps between which a rule is broken all the same
 
 
 def arrange(order: Sequence[int], effects: FloatArray, constraints: Constraints, x: FloatArray, z: FloatArray) -> Steps:
@@ -25,25 +27,30 @@ def arrange(order: Sequence[int], effects: FloatArray, constraints: Constraints,
         # Rules x steps: how much of a rule's room each takes up. A rule with a missing value has a room of NaN.
         taken = constraints.coefficients[:, own] * np.nan_to_num(z - x)[own]
         room = constraints.rule_limits(x) - constraints.rule_values(x)
-        at_risk = taken.clip(min=0).sum(axis=1) > room
-        taken = taken[at_risk]
-        places, broken = _keeping_rules(linked, taken, room[at_risk])
-        together = [order[i] for i in places if taken[broken, i].any()]
-        opposed = (taken > 0).T @ (taken < 0)
-        linked |= opposed | opposed.T
+        if (at_risk := taken.clip(min=0).sum(axis=1) > room).any():
+            taken, room = taken[at_risk], room[at_risk]
+            places = _keeping_rules(linked, taken, room)
+            broken = (taken[:, places].cumsum(axis=1) > room[:, None]).any(axis=0)  # after each step
+            together = own[places][broken | np.append(False, broken[:-1])].tolist()
+            opposed = (taken > 0).T @ (taken < 0)
+            linked |= opposed | opposed.T
     return Steps([order[i] for i in places], [(order[a], order[b]) for a, b in _precedence(places, linked)], together)
 
 
-def _keeping_rules(linked: BoolArray, taken: FloatArray, room: FloatArray) -> tuple[list[int], BoolArray]:
-    """In turn, the first step that waits for no other and breaks fewest rules; and the rules that were broken."""
-    places, rest, broken = [], list(range(len(linked))), np.zeros(len(room), dtype=bool)
-    while rest:
-        ready = [step for i, step in enumerate(rest) if not linked[step, rest[:i]].any()]
-        places.append(step := ready[(taken[:, ready] > room[:, None]).sum(axis=0).argmin()])
-        rest.remove(step)
-        room = room - taken[:, step]
-        broken |= room < 0
-    return places, broken
+def _keeping_rules(linked: BoolArray, taken: FloatArray, room: FloatArray) -> list[int]:
+    """The order that keeps linked steps in theirs, and leaves a rule broken for fewest steps."""
+    waits_for = [set(np.flatnonzero(row[:step]).tolist()) for step, row in enumerate(linked)]
+    starts: list[tuple[int, list[int]]] = [(0, [])]
+    for _ in waits_for:
+        best: dict[frozenset[int], tuple[int, list[int]]] = {}
+        for breaks, start in starts:
+            broken = (taken > (room - taken[:, start].sum(axis=1))[:, None]).any(axis=0).tolist()
+            for step, earlier in enumerate(waits_for):
+                if step not in start and earlier.issubset(start):
+                    done, longer = frozenset([*start, step]), (breaks + broken[step], [*start, step])
+                    best[done] = min(best.get(done, longer), longer)
+        starts = sorted(best.values())[:_KEPT]
+    return starts[0][1]
 
 
 def _precedence(places: list[int], linked: BoolArray) -> list[tuple[int, int]]:
