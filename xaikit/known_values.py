@@ -12,7 +12,7 @@ import pandas as pd
 
 from xaikit.arrays import FloatArray
 from xaikit.encoding import Known
-from xaikit.predictors import input_adapter, is_instance
+from xaikit.predictors import input_adapter, is_instance, unwrapped
 
 # For each input of a step, the position of the reference column that it still equals, or None.
 Sources = list[int | None]
@@ -164,8 +164,8 @@ def _native_categories(step: Any) -> list[int]:
 
 def _members(step: Any) -> list[Any]:
     """The fitted estimators to which a wrapper passes its rows."""
-    if is_instance(step, "sklearn.frozen", "FrozenEstimator"):
-        return [step.estimator]
+    if (inner := unwrapped(step)) is not step:
+        return [inner]
     if hasattr(step, "calibrated_classifiers_"):
         return [fold.estimator for fold in step.calibrated_classifiers_]
     boosted = is_instance(step, "sklearn.ensemble", "AdaBoostClassifier")
@@ -173,4 +173,4 @@ def _members(step: Any) -> list[Any]:
         return list(step.estimators_)
     if hasattr(step, "named_estimators_"):
         return list(step.named_estimators_.values())
-    return [getattr(step, "best_estimator_", getattr(step, "estimator_", None))]
+    return [getattr(step, "estimator_", None)]

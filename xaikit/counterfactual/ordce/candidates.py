@@ -40,7 +40,7 @@ class Grids:
         self.listed = few_values(model) | (model.structure.listed if model.structure else {}) | model.encoding.codes
         # Decimals that resolve a ten-millionth of the range: fine enough to cost nothing, short enough to read.
         self.decimals = 7 - np.floor(np.log10(np.where(self.high > self.low, self.high - self.low, 1))).astype(int)
-        self.recorded = recorded_precisions(model)
+        self.recorded = model.prepared(recorded_precisions)
         # An even grid over a long tail would step over most rows, so such a column gets its percentiles too.
         sample = model.sampled_columns
         long_tailed = ~model.encoding.whole & (self.high - self.low > robust_spread(sample))

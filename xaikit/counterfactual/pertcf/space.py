@@ -58,7 +58,7 @@ class Space:
         self.encoding = model.encoding
         self.constraints = Constraints(model)
         self._listed = few_values(model) | self.encoding.codes
-        self._precisions = recorded_precisions(model)
+        self._precisions = model.prepared(recorded_precisions)
         self._scales = np.full(len(model.schema), np.nan)
         self._scales[list(self._precisions)] = [10**precision.decimals for precision in self._precisions.values()]
         columns = [self._candidates(j, column) for j, column in enumerate(model.sampled_columns)]
@@ -107,9 +107,8 @@ class Space:
             # Among more terms, a listed one is the only one that needs help.
             for j in (j for j in free if unlisted and (len(free) == 2 or j in self._listed)):
                 moves = np.outer(side[j] * (self.grid[j] - x[j]), np.where(np.arange(len(x)) == j, 0, rates))
-                values = np.where(
-                    np.abs(side) <= width * self._scales, self._recorded(x - moves), (x - moves).round(10)
-                )
+                exact = x - moves
+                values = np.where(np.abs(side) <= width * self._scales, self._recorded(exact), exact.round(10))
                 rows.append(self.constraints.project(x, np.where(moves != 0, values, x)))
         return rows
 

@@ -11,6 +11,7 @@ from xaikit.counterfactual.ordce import OrdCE, interaction_matrix
 from xaikit.counterfactual.pertcf import PertCF
 from xaikit.counterfactual.population import TRIM, Recourse, recourse
 from xaikit.counterfactual.result import Counterfactual, Counterfactuals, with_class_names
+from xaikit.counterfactual.verification import cut_off
 from xaikit.display import paragraph
 from xaikit.model import Model
 from xaikit.storage import save_results, save_schema
@@ -74,8 +75,8 @@ def _words(plan: Counterfactual) -> str:
     if not plan.model.has_probabilities:
         return f"{plan.sentence} {plan.note}".strip()
     chance = f"That class's probability goes from {plan.probability_before:.1%} to {plan.probability_after:.1%}"
-    if (cut := plan.model.cut_off) is not None:
-        chance += f", and the cut-off is {cut if plan.model.position(plan.target) else 1 - cut:.1%}"
+    if plan.model.cut_off is not None:
+        chance += f", and the cut-off is {cut_off(plan.model, plan.model.position(plan.target)):.1%}"
     return f"{plan.sentence} {chance}. {plan.note}".strip()
 
 
